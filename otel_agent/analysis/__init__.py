@@ -1,0 +1,1 @@
+"""Pure functions from a trace's steps to its tree, totals, findings and differences."""

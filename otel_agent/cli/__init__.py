@@ -1,0 +1,1 @@
+"""The `otel-agent` command, one module per subcommand."""

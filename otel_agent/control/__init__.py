@@ -1,0 +1,1 @@
+"""What steers a program: guards, the toolbox, expectations and replay."""

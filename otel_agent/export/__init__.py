@@ -1,0 +1,1 @@
+"""The exporter, the journal and the sender."""

@@ -1,0 +1,1 @@
+"""The service: OTLP intake, the query API and the dashboard."""

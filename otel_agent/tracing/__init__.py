@@ -1,0 +1,1 @@
+"""What records a program: configuration, the decorator, values, streams and logs."""

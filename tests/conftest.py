@@ -1,0 +1,46 @@
+import logging
+import os
+import traceback
+
+import pytest
+
+from otel_agent import faults
+
+# Frameworks under test must not report to their makers.
+os.environ.update(
+    DO_NOT_TRACK="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    LANGCHAIN_TRACING_V2="false",
+    LANGSMITH_TRACING="false",
+    LOGFIRE_SEND_TO_LOGFIRE="false",
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Each test has a data folder of its own, and none of the developer's OTEL_ settings."""
+    for name in list(os.environ):
+        if name.startswith("OTEL_"):
+            monkeypatch.delenv(name)
+    folder = tmp_path / "home"
+    monkeypatch.setenv("OTEL_AGENT_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def contained_faults():
+    """A fault that we contained fails the test. A test that causes one on purpose clears this list."""
+    found = []
+
+    def collect(record):
+        if hasattr(record, "otel_agent_fault"):
+            found.append(record.otel_agent_fault)
+        return True
+
+    faults.forget_what_was_said()
+    logging.getLogger("otel_agent").addFilter(collect)
+    yield found
+    logging.getLogger("otel_agent").removeFilter(collect)
+    if found:
+        pytest.fail("".join(traceback.format_exception(found[0])), pytrace=False)
