@@ -1,0 +1,37 @@
+"""Keyed fingerprints, which tell masked values apart without giving them away."""
+
+import os
+from functools import cached_property
+from hashlib import blake2s
+from pathlib import Path
+
+from otel_agent.home import prepare_home
+from otel_agent.privacy.marks import MARK_START
+
+KEY_FILE = "masking.key"
+_KEY_BYTES = 32
+
+
+class Fingerprints:
+    """Makes marks with the data folder's key, which is read or created when the first one is needed."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        # Drawn now, so that threads and forked workers that cannot keep a key agree on this one.
+        self._new_key = os.urandom(_KEY_BYTES)
+
+    def mark(self, rule: str, value: bytes) -> str:
+        return f"{MARK_START}{rule}:{blake2s(value, key=self._key, digest_size=6).hexdigest()}]"
+
+    @cached_property
+    def _key(self) -> bytes:
+        path = self._home / KEY_FILE
+        try:
+            if not path.exists() or path.stat().st_size < _KEY_BYTES:
+                prepare_home(self._home)
+                # Racing processes each append a key, and all then use the first.
+                with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as key_file:
+                    key_file.write(self._new_key)
+            return path.read_bytes()[:_KEY_BYTES]
+        except OSError:
+            return self._new_key
