@@ -1,0 +1,280 @@
+"""OTLP JSON to records and back. Unlike protobuf's own JSON, it has hex ids and numbered enums."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from otel_agent.faults import UserError
+from otel_agent.spans import otlp_json_shapes as shapes
+from otel_agent.spans.otlp_rules import (
+    INT64_LIMIT,
+    KINDS,
+    STATUSES,
+    Decoded,
+    InvalidSpan,
+    checked_parent,
+    checked_times,
+    finite,
+)
+from otel_agent.spans.record import FORMAT_VERSION, Attributes, Event, Link, Scope, Span, SpanKind, Status
+
+MAX_VALUE_DEPTH = 48  # a little over what fits in protobuf's own limit
+
+_KIND_OF: dict[int | str | None, SpanKind] = {
+    key: kind for number, kind in enumerate(KINDS) for key in (number, f"SPAN_KIND_{kind.upper()}")
+}
+_STATUS_OF: dict[int | str | None, Status] = {
+    key: code for number, code in enumerate(STATUSES) for key in (number, f"STATUS_CODE_{code.upper()}")
+}
+_read_request = msgspec.json.Decoder(shapes.TracesData, strict=False).decode
+_read_span = msgspec.json.Decoder(shapes.Span, strict=False).decode
+
+
+def decode_json(source: bytes | dict[str, Any]) -> Decoded:
+    """Read one export request or `TracesData`, as bytes or already parsed.
+
+    Invalid spans are left out and listed. Raises UserError if the body as a whole cannot be read.
+    """
+    try:
+        if isinstance(source, dict):
+            return _request(_strict_json(source))
+        try:
+            return _request(source)
+        except msgspec.ValidationError:
+            raise
+        except (msgspec.DecodeError, UnicodeError):
+            return _request(_strict_json(json.loads(source.decode("utf-8-sig", "replace"))))
+    except RecursionError:
+        raise UserError("This JSON is nested too deeply to be OTLP. Flatten the attributes.") from None
+    except ValueError as error:
+        raise UserError(f"This is not an OTLP trace request in JSON: {error}.") from None
+
+
+def _strict_json(parsed: Any) -> bytes:
+    """JavaScript writes half of a cut emoji as it is, and Python writes NaN. Neither may cost a batch."""
+    text = json.dumps(parsed, ensure_ascii=False)
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return msgspec.json.encode(json.loads(text, parse_constant=str))
+
+
+def _request(body: bytes) -> Decoded:
+    request = _read_request(body)
+    if request.misspelt:
+        raise ValueError("its keys must be in lowerCamelCase, such as resourceSpans")
+    decoded = Decoded()
+    for group in request.resource_spans or ():
+        resource = _attributes(group.resource.attributes if group.resource else None)
+        for scoped in group.scope_spans or ():
+            scope = _scope(scoped)
+            for raw in scoped.spans or ():
+                try:
+                    decoded.spans.append(_span(_read_span(raw), resource, group.schema_url or "", scope))
+                except (InvalidSpan, msgspec.ValidationError) as reason:
+                    decoded.rejections.append(str(reason)[:200])
+    return decoded
+
+
+def _scope(scoped: shapes.ScopeSpans) -> Scope | None:
+    given = scoped.scope or shapes.Scope()
+    scope = Scope(
+        given.name or "", given.version or "", _attributes(given.attributes), scoped.schema_url or ""
+    )
+    return None if scope == Scope() else scope
+
+
+def _span(span: shapes.Span, resource: Attributes, schema_url: str, scope: Scope | None) -> Span:
+    trace_id, span_id = _hex(span.trace_id), _hex(span.span_id)
+    parent_id = checked_parent(trace_id, span_id, _hex(span.parent_span_id))
+    attributes = _attributes(span.attributes)
+    start, end = checked_times(_time(span.start_time_unix_nano), _time(span.end_time_unix_nano), attributes)
+    status = span.status or shapes.Status()
+    return Span(
+        FORMAT_VERSION,
+        trace_id,
+        span_id,
+        parent_id,
+        span.name or "",
+        start,
+        end,
+        _STATUS_OF.get(status.code, "unset"),
+        attributes,
+        resource,
+        scope,
+        _KIND_OF.get(span.kind, "unspecified"),
+        status.message or "",
+        [_event(event) for event in span.events] if span.events else [],
+        [_link(link) for link in span.links] if span.links else [],
+        span.trace_state or "",
+        span.flags or 0,
+        schema_url,
+        span.dropped_attributes_count or 0,
+        span.dropped_events_count or 0,
+        span.dropped_links_count or 0,
+    )
+
+
+def _event(event: shapes.Event) -> Event:
+    return Event(
+        event.name or "",
+        _time(event.time_unix_nano),
+        _attributes(event.attributes),
+        event.dropped_attributes_count or 0,
+    )
+
+
+def _link(link: shapes.Link) -> Link:
+    return Link(
+        _hex(link.trace_id),
+        _hex(link.span_id),
+        _attributes(link.attributes),
+        link.trace_state or "",
+        link.flags or 0,
+        link.dropped_attributes_count or 0,
+    )
+
+
+def _hex(digits: str | None) -> str:
+    try:
+        return bytes.fromhex(digits or "").hex()
+    except ValueError:
+        raise InvalidSpan("ids must be written in hex, not base64") from None
+
+
+def _time(given: int | float | str | None) -> int:
+    try:
+        time = int(given or 0)
+    except ValueError:
+        time = -1
+    if not 0 <= time < 2**64:
+        raise InvalidSpan("times must be whole numbers of nanoseconds since 1970")
+    return time
+
+
+def _attributes(pairs: list[shapes.KeyValue] | None, depth: int = 0) -> Attributes:
+    return {
+        pair.key or "": ((held := pair.value) and held.string_value) or _value(held, depth)
+        for pair in pairs or ()
+    }
+
+
+def _value(value: shapes.AnyValue | None, depth: int) -> Any:
+    if value is None:
+        return None
+    if value.int_value is not None:
+        return _integer(value.int_value)
+    if value.string_value is not None:
+        return value.string_value
+    if value.double_value is not None:
+        return finite(value.double_value)
+    if value.bool_value is not None:
+        return value.bool_value
+    if depth > MAX_VALUE_DEPTH:
+        raise InvalidSpan(f"an attribute is nested more than {MAX_VALUE_DEPTH} levels deep")
+    if value.array_value is not None:
+        return [_value(item, depth + 1) for item in value.array_value.values or ()]
+    if value.kvlist_value is not None:
+        return _attributes(value.kvlist_value.values, depth + 1)
+    return value.bytes_value
+
+
+def _integer(given: int | float | str) -> int | float | str:
+    """What is not a 64-bit integer after all is kept in the form that a record can hold."""
+    try:
+        number = int(given)
+    except ValueError:
+        return given
+    if isinstance(given, float) and number != given:
+        return given
+    return number if -INT64_LIMIT <= number < INT64_LIMIT else str(number)
+
+
+def encode_json(spans: Iterable[Span]) -> bytes:
+    """One `TracesData`, on one line. A span that is still open is written with no duration."""
+    groups: dict[bytes, tuple[Span, dict[bytes, list[Span]]]] = {}
+    for span in spans:
+        _, scopes = groups.setdefault(
+            msgspec.json.encode((span.resource, span.resource_schema_url)), (span, {})
+        )
+        scopes.setdefault(msgspec.json.encode(span.scope), []).append(span)
+    resource_spans = [
+        shapes.ResourceSpans(
+            shapes.Resource(_to_pairs(first.resource)),
+            [_to_scope_spans(scoped) for scoped in scopes.values()],
+            first.resource_schema_url or None,
+        )
+        for first, scopes in groups.values()
+    ]
+    return msgspec.json.encode(shapes.TracesData(resource_spans))
+
+
+def _to_scope_spans(spans: list[Span]) -> shapes.ScopeSpans:
+    scope = spans[0].scope or Scope()
+    return shapes.ScopeSpans(
+        shapes.Scope(scope.name or None, scope.version or None, _to_pairs(scope.attributes)),
+        [msgspec.Raw(msgspec.json.encode(_to_span(span))) for span in spans],
+        scope.schema_url or None,
+    )
+
+
+def _to_span(span: Span) -> shapes.Span:
+    return shapes.Span(
+        span.trace_id,
+        span.span_id,
+        span.parent_span_id,
+        span.name,
+        KINDS.index(span.kind),
+        str(span.start_time_unix_nano),
+        str(span.end_time_unix_nano or span.start_time_unix_nano),
+        shapes.Status(STATUSES.index(span.status) or None, span.status_message or None),
+        _to_pairs(span.attributes),
+        [_to_event(event) for event in span.events] or None,
+        [_to_link(link) for link in span.links] or None,
+        span.trace_state or None,
+        span.flags or None,
+        span.dropped_attributes_count or None,
+        span.dropped_events_count or None,
+        span.dropped_links_count or None,
+    )
+
+
+def _to_event(event: Event) -> shapes.Event:
+    return shapes.Event(
+        event.name,
+        str(event.time_unix_nano),
+        _to_pairs(event.attributes),
+        event.dropped_attributes_count or None,
+    )
+
+
+def _to_link(link: Link) -> shapes.Link:
+    return shapes.Link(
+        link.trace_id,
+        link.span_id,
+        _to_pairs(link.attributes),
+        link.trace_state or None,
+        link.flags or None,
+        link.dropped_attributes_count or None,
+    )
+
+
+def _to_pairs(attributes: Attributes) -> list[shapes.KeyValue] | None:
+    return [shapes.KeyValue(key, _to_value(value)) for key, value in attributes.items()] or None
+
+
+def _to_value(value: Any) -> shapes.AnyValue:
+    match value:
+        case str():
+            return shapes.AnyValue(string_value=value)
+        case bool():
+            return shapes.AnyValue(bool_value=value)
+        case int():
+            return shapes.AnyValue(int_value=str(value))
+        case float():
+            return shapes.AnyValue(double_value=value)
+        case list() | tuple():
+            return shapes.AnyValue(array_value=shapes.ArrayValue([_to_value(item) for item in value]))
+        case dict():
+            return shapes.AnyValue(kvlist_value=shapes.KeyValueList(_to_pairs(value)))
+    return shapes.AnyValue()
