@@ -1,0 +1,1 @@
+"""Model providers' requests, replies and stream chunks, read from plain JSON data by their shape."""
