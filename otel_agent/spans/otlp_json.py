@@ -190,8 +190,11 @@ def _integer(given: int | float | str) -> int | float | str:
     return number if -INT64_LIMIT <= number < INT64_LIMIT else str(number)
 
 
-def encode_json(spans: Iterable[Span]) -> bytes:
-    """One `TracesData`, on one line. A span that is still open is written with no duration."""
+def encode_json(spans: Iterable[Span], *, keep_open: bool = False) -> bytes:
+    """One `TracesData`, on one line.
+
+    An open span is given no duration, which any viewer can show, or with `keep_open` no end at all.
+    """
     groups: dict[bytes, tuple[Span, dict[bytes, list[Span]]]] = {}
     for span in spans:
         _, scopes = groups.setdefault(
@@ -201,7 +204,7 @@ def encode_json(spans: Iterable[Span]) -> bytes:
     resource_spans = [
         shapes.ResourceSpans(
             shapes.Resource(_to_pairs(first.resource)),
-            [_to_scope_spans(scoped) for scoped in scopes.values()],
+            [_to_scope_spans(scoped, keep_open) for scoped in scopes.values()],
             first.resource_schema_url or None,
         )
         for first, scopes in groups.values()
@@ -209,16 +212,16 @@ def encode_json(spans: Iterable[Span]) -> bytes:
     return msgspec.json.encode(shapes.TracesData(resource_spans))
 
 
-def _to_scope_spans(spans: list[Span]) -> shapes.ScopeSpans:
+def _to_scope_spans(spans: list[Span], keep_open: bool) -> shapes.ScopeSpans:
     scope = spans[0].scope or Scope()
     return shapes.ScopeSpans(
         shapes.Scope(scope.name or None, scope.version or None, _to_pairs(scope.attributes)),
-        [msgspec.Raw(msgspec.json.encode(_to_span(span))) for span in spans],
+        [msgspec.Raw(msgspec.json.encode(_to_span(span, keep_open))) for span in spans],
         scope.schema_url or None,
     )
 
 
-def _to_span(span: Span) -> shapes.Span:
+def _to_span(span: Span, keep_open: bool) -> shapes.Span:
     return shapes.Span(
         span.trace_id,
         span.span_id,
@@ -226,7 +229,7 @@ def _to_span(span: Span) -> shapes.Span:
         span.name,
         KINDS.index(span.kind),
         str(span.start_time_unix_nano),
-        str(span.end_time_unix_nano or span.start_time_unix_nano),
+        str(span.end_time_unix_nano or (0 if keep_open else span.start_time_unix_nano)),
         shapes.Status(STATUSES.index(span.status) or None, span.status_message or None),
         _to_pairs(span.attributes),
         [_to_event(event) for event in span.events] or None,
