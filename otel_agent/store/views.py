@@ -5,11 +5,11 @@ from typing import Literal, Protocol
 import msgspec
 
 from otel_agent.analysis.compare import Comparison
+from otel_agent.analysis.outline import StepRow as StepRow
 from otel_agent.analysis.run import FindingKind, Outcome, Run
 from otel_agent.faults import UserError
 from otel_agent.spans.record import Span
-from otel_agent.spans.step import Content, Ending, Kind, Score, Turn
-from otel_agent.spans.usage import Usage
+from otel_agent.spans.step import Content, Score, Turn
 
 RunOrder = Literal["start", "duration", "cost", "tokens", "steps"]
 
@@ -139,25 +139,6 @@ class Stats(msgspec.Struct):
 class RunPage(msgspec.Struct):
     runs: list[Run]
     total: int
-
-
-class StepRow(msgspec.Struct):
-    number: int
-    depth: int
-    span_id: str
-    kind: Kind
-    name: str
-    start_time_unix_nano: int
-    duration_ms: float | None  # None while open
-    failed: bool
-    error_type: str | None
-    error_message: str | None
-    ending: Ending | None
-    model: str | None
-    usage: Usage | None
-    cost_usd: float | None
-    replayed: bool
-    repeat_of: int | None  # the number of the first step that this one repeats, for folding
 
 
 class RunDetail(msgspec.Struct):
