@@ -5,7 +5,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 Match = tuple[int, int]
 
@@ -27,6 +27,14 @@ def align(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Match]:
     if found is None:
         found = _by_occurrence(rest_of_a, rest_of_b)
     return matches + [(left[x], right[y]) for x, y in found]
+
+
+def gaps(matches: list[Match], xs: range, ys: range) -> Iterator[tuple[range, range]]:
+    """What is unmatched on each side before each match, and after the last."""
+    x_from, y_from = xs.start, ys.start
+    for x, y in [*matches, (xs.stop, ys.stop)]:
+        yield range(x_from, x), range(y_from, y)
+        x_from, y_from = x + 1, y + 1
 
 
 def _fewest_edits(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Match] | None:
@@ -71,13 +79,8 @@ def _by_occurrence(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Match]:
     in_a, in_b = Counter(a), Counter(b)
     place = {item: y for y, item in enumerate(b) if in_a[item] == in_b[item] == 1}
     anchors = _longest_rising([(x, place[item]) for x, item in enumerate(a) if item in place])
-    matches: list[Match] = []
-    x_from = y_from = 0
-    for x, y in [*anchors, (len(a), len(b))]:
-        matches += _nearest_first(a, b, range(x_from, x), range(y_from, y))
-        matches.append((x, y))
-        x_from, y_from = x + 1, y + 1
-    return matches[:-1]
+    between = gaps(anchors, range(len(a)), range(len(b)))
+    return sorted(anchors + [match for xs, ys in between for match in _nearest_first(a, b, xs, ys)])
 
 
 def _longest_rising(pairs: list[Match]) -> list[Match]:

@@ -96,6 +96,15 @@ def baseline_of(profiles: Iterable[Profile]) -> Baseline | None:
     )
 
 
+def most_typical(profiles: Sequence[Profile]) -> int:
+    """The index of a run on the commonest tool path, with the steps and time nearest to that path's middle."""
+    counts = Counter(run.tool_path for run in profiles)
+    path = min(counts, key=lambda path: (-counts[path], path))
+    alike = [index for index, run in enumerate(profiles) if run.tool_path == path]
+    alike.sort(key=lambda index: (profiles[index].steps, profiles[index].duration_ms))
+    return alike[(len(alike) - 1) // 2]
+
+
 def _usual(values: Sequence[float], least_extra: float) -> Usual:
     ordered = sorted(values)
     median = ordered[len(ordered) // 2]

@@ -96,8 +96,8 @@ def plan_drift(case: Case, declarations: Declarations) -> None:
         if parts:
             case.report(
                 "plan_drift",
-                f"The run left its plan: it {' and '.join(parts)}; put progress() in the prompt, or plan again "
-                "when things change.",
+                f"The run left its plan: it {' and '.join(parts)}; put progress() in the prompt, or "
+                "plan again when things change.",
                 [*strays, declaring],
             )
 
