@@ -14,7 +14,6 @@ from otel_agent.spans.providers.shapes import Object, as_index, as_object, as_te
 from otel_agent.spans.providers.usage import added, read_usage
 from otel_agent.spans.usage import Usage
 
-
 _RESPONSE_FIELDS = {
     "response.output_text.delta": "content",
     "response.refusal.delta": "content",

@@ -42,7 +42,6 @@ def read_reply(data: object) -> Reply | None:
     """Read a reply of OpenAI, Anthropic, Gemini or LangChain, a lone message, or any object with a usage."""
     if not isinstance(data, dict):
         return None
-    kind = data.get("type")
     if any("message" in choice or "text" in choice for choice in objects_in(data.get("choices"))):
         return _chat_completion(data)
     if data.get("object") == "response" or (objects_in(data.get("output")) and "usage" in data):
@@ -51,11 +50,11 @@ def read_reply(data: object) -> Reply | None:
         reply = _identified(data, ANTHROPIC)
         reply.add_choice(read_parts(data["content"]), data["stop_reason"])
         return reply
-    if kind in ("ai", "AIMessageChunk"):
+    if data.get("type") in ("ai", "AIMessageChunk"):
         return _langchain(data)
     if vectors := objects_in(data.get("embeddings")):
         return _embeddings(data, GEMINI, vectors[0].get("values"))
-    if isinstance(vectors := data.get("data"), list) and vectors and "embedding" in as_object(vectors[0]):
+    if (vectors := objects_in(data.get("data"))) and "embedding" in vectors[0]:
         return _embeddings(data, OPENAI, vectors[0]["embedding"])
     if is_gemini(data):
         return _gemini(data)

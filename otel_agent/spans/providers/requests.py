@@ -60,8 +60,9 @@ def read_tools(offered: object) -> list[Object] | None:
     """Each tool as `{type, name, description?, parameters?}`."""
     tools = []
     for tool in as_list(offered):
-        if isinstance(tool, str):  # a Python function, which Gemini's SDK takes as a tool
-            tools.append({"type": "function", "name": tool})
+        if isinstance(tool, str):  # Gemini's SDK takes Python functions, captured as "<function Class.name>"
+            name = tool.removesuffix(">").rpartition(" ")[2].rpartition(".")[2] if tool[:1] == "<" else tool
+            tools.append({"type": "function", "name": name})
         elif not isinstance(tool, dict):
             continue
         elif "type" in tool or "name" in tool or "function" in tool:

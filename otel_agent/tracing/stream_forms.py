@@ -1,0 +1,139 @@
+"""Naming the form of a stream, and making a stream of that form from recorded chunks, with no network."""
+
+import importlib
+import inspect
+import sys
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, Self
+
+from otel_agent.faults import UserError
+from otel_agent.tracing.sdk_streams import stream_kind
+from otel_agent.tracing.values.families import lineage
+
+_HELPERS = (
+    ("openai.lib.streaming.chat", "{}ChatCompletionStream"),
+    ("openai.lib.streaming.responses", "{}ResponseStream"),
+    ("anthropic.lib.streaming", "{}MessageStream"),
+    ("anthropic.lib.streaming", "Beta{}MessageStream"),
+)
+
+# The only classes that a recording can select: each form, as "package.Class", and its module.
+_MODULES = {
+    **{f"{sdk}.{name}": sdk for sdk in ("openai", "anthropic") for name in ("Stream", "AsyncStream")},
+    **{
+        f"{module.partition('.')[0]}.{name.format(mode)}{role}": module
+        for module, name in _HELPERS
+        for mode in ("", "Async")
+        for role in ("", "Manager")
+    },
+}
+
+
+def form_of(result: object) -> str:
+    """Name the form of a result that `watch` follows, or of what `watch` returned for it."""
+    kind = result.__class__  # a proxy gives that of its stream
+    if known := next((name for name in lineage(kind) if name in _MODULES), None):
+        return known
+    if stream_kind(kind) in ("manager", "response"):
+        return lineage(kind)[0]
+    if not hasattr(kind, "__anext__"):
+        return "iterator"
+    return "either_iterator" if hasattr(kind, "__next__") else "async_iterator"
+
+
+def rebuild(form: str, chunks: Iterator[object]) -> object:
+    """A stream of that form which yields `chunks`, and raises what that iterator raises.
+
+    An SDK's stream or manager is a real one. UserError if the form is not one that can be made.
+    """
+    if form in _STAND_INS:
+        return _STAND_INS[form](chunks)
+    if form not in _MODULES:
+        raise UserError(
+            f"A result of the form {form[:80]!r} cannot be replayed. "
+            "Return the parsed stream from the step, or keep the step live."
+        )
+    package, _, name = form.partition(".")
+    sdk = importlib.import_module(package)
+    stream = _sdk_stream(sdk.AsyncStream if "Async" in name else sdk.Stream, chunks)
+    kind = getattr(importlib.import_module(_MODULES[form]), name)
+    if isinstance(stream, kind):
+        return stream
+    # The other parameters, which differ between releases, are for parsing structured output.
+    source, *others = inspect.signature(kind).parameters
+    unset = {other: None if other == "starting_after" else sdk.NOT_GIVEN for other in others}
+    if name.endswith("Manager"):
+        return kind(_Ready(stream), **unset)
+    return kind(**{source: stream}, **unset)
+
+
+def _sdk_stream(kind: Any, chunks: Iterator[object]) -> object:
+    imported = vars(sys.modules[kind.__module__])
+    http = imported.get("httpx2") or imported["httpx"]
+    stream = kind.__new__(kind)
+    stream.response = http.Response(200, request=http.Request("POST", "replay:"))
+    stream._iterator = (_AsyncChunks if hasattr(kind, "__anext__") else _SyncChunks)(chunks)
+    return stream
+
+
+class _Ready:
+    """A manager's request: called by a synchronous one, and awaited by an asynchronous one."""
+
+    def __init__(self, stream: object) -> None:
+        self._stream = stream
+
+    def __call__(self) -> object:
+        return self._stream
+
+    def __await__(self) -> Any:
+        yield from ()
+        return self._stream
+
+
+class _Chunks:
+    def __init__(self, chunks: Iterator[object]) -> None:
+        self._chunks = chunks
+
+
+class _SyncChunks(_Chunks, Iterator[object]):
+    def __next__(self) -> object:
+        return next(self._chunks)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._chunks = iter(())
+
+
+class _AsyncChunks(_Chunks, AsyncIterator[object]):
+    async def __anext__(self) -> object:
+        for chunk in self._chunks:
+            return chunk
+        raise StopAsyncIteration
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *raised: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        self._chunks = iter(())
+
+    def close(self) -> Any:
+        return self.aclose()
+
+
+class _EitherChunks(_SyncChunks, _AsyncChunks):
+    pass
+
+
+_STAND_INS: dict[str, type[_Chunks]] = {
+    "iterator": _SyncChunks,
+    "async_iterator": _AsyncChunks,
+    "either_iterator": _EitherChunks,
+}
