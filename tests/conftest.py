@@ -3,8 +3,11 @@ import os
 import traceback
 
 import pytest
+from opentelemetry import trace
 
 from otel_agent import faults
+from otel_agent.tracing import ambient, configuration
+from tests.support.tracing import Recorded
 
 # Frameworks under test must not report to their makers.
 os.environ.update(
@@ -44,3 +47,18 @@ def contained_faults():
     logging.getLogger("otel_agent").removeFilter(collect)
     if found:
         pytest.fail("".join(traceback.format_exception(found[0])), pytrace=False)
+
+
+@pytest.fixture(autouse=True)
+def fresh_tracer(home, contained_faults):
+    """Each test sets the tracer up anew, and must leave no step current."""
+    yield
+    configuration.reset()
+    assert ambient.active_step.get() is None
+    assert ambient.ambient.get() == ambient.NOTHING
+    assert trace.get_current_span() is trace.INVALID_SPAN
+
+
+@pytest.fixture
+def recorded(home):
+    return Recorded(home)

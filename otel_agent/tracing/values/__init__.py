@@ -1,0 +1,1 @@
+"""From a program's values to masked JSON."""

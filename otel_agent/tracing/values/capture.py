@@ -1,0 +1,32 @@
+"""A value as it goes on a span: encoded, then masked, then cut."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from otel_agent.privacy.marks import Masked
+from otel_agent.privacy.masker import Masker
+from otel_agent.spans.cutting import cut_json, cut_text
+from otel_agent.spans.unicode import valid_text
+
+_encode = msgspec.json.Encoder().encode
+
+
+def encode(plain: Any) -> str:
+    try:
+        return _encode(plain).decode()
+    except UnicodeEncodeError:
+        return valid_text(json.dumps(plain, ensure_ascii=False, separators=(",", ":")))
+
+
+def capture(plain: Any, masker: Masker, max_bytes: int) -> tuple[Masked, int | None]:
+    """The JSON to record, and its length before cutting if it had to be cut."""
+    masked = masker.json(encode(plain))
+    if len(masked) * 4 > max_bytes and (cut := cut_json(masked, max_bytes)) is not masked:
+        return Masked(cut), len(masked)
+    return Masked(masked), None
+
+
+def capture_text(text: str, masker: Masker, max_bytes: int) -> Masked:
+    return Masked(cut_text(masker.text(valid_text(text[: 4 * max_bytes])), max_bytes))
