@@ -71,9 +71,9 @@ def command(home: str | None, **options: Any) -> None:
     settings = Settings(find_home(home), token=token_from_environment(), **options)
 
     def on_ready(url: str, grpc_address: str | None) -> None:
-        grpc_line = f"\n  OTLP/gRPC  {grpc_address}" if grpc_address else ""
-        click.echo(
-            f"Serving {settings.home} at {url}\n  OTLP/HTTP  {url}/v1/traces{grpc_line}\n  Totals     {url}/stats"
-        )
+        lines = [f"Serving {settings.home} at {url}", f"  OTLP/HTTP  {url}/v1/traces"]
+        if grpc_address:
+            lines.append(f"  OTLP/gRPC  {grpc_address}")
+        click.echo("\n".join([*lines, f"  Totals     {url}/stats"]))
 
     serve(settings, on_ready)

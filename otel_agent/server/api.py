@@ -13,8 +13,10 @@ from otel_agent.server.parameters import (
     DIFF,
     FILTER,
     PAGING,
+    PRUNING,
     SERIES,
     SORTING,
+    BadParameter,
     Parameter,
     filter_of,
     parse_parameters,
@@ -23,7 +25,16 @@ from otel_agent.server.protocol import NewScore
 from otel_agent.server.service import Service
 from otel_agent.spans.record import Span
 from otel_agent.spans.step import Score
-from otel_agent.store.views import Queries, RunDetail, RunPage, SessionPage, Stats, StepDetail, TurnRow
+from otel_agent.store.views import (
+    Pruned,
+    Queries,
+    RunDetail,
+    RunPage,
+    SessionPage,
+    Stats,
+    StepDetail,
+    TurnRow,
+)
 
 Given = dict[str, Any]  # the parsed parameters, of the path and the query
 Question = Callable[[Queries, Given], object]
@@ -115,6 +126,15 @@ def api_routes(service: Service) -> APIRouter:
         return json_response(
             await asyncio.to_thread(service.add_score, request.path_params["id"], given), 201
         )
+
+    @router.post("/api/prune", openapi_extra=operation(Pruned, FILTER | PRUNING))
+    def prune_runs(request: Request) -> Response:
+        """Remove the runs that match, from the store and the service's journal. It needs a filter."""
+        pairs = request.query_params.multi_items()
+        if empty := [name for name, text in pairs if not text]:
+            raise BadParameter(empty[0], "it is empty, and leaving it out would remove more runs.")
+        given = parse_parameters(pairs, FILTER | PRUNING)
+        return json_response(service.prune(filter_of(given), given.get("dry_run", False)))
 
     return router
 

@@ -1,5 +1,7 @@
 """The web application. Pages join it with `include_router`, and sit behind the same access checks."""
 
+import asyncio
+
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse
@@ -9,11 +11,12 @@ from otel_agent.server import metrics
 from otel_agent.server.access import AccessMiddleware
 from otel_agent.server.api import api_routes
 from otel_agent.server.bodies import json_response
-from otel_agent.server.errors import Refusal, refusal_for, refusal_response
+from otel_agent.server.errors import RETRY_LATER, Refusal, refusal_for, refusal_response
 from otel_agent.server.openapi import describe, operation
 from otel_agent.server.otlp_http import intake_routes
 from otel_agent.server.protocol import Health
 from otel_agent.server.service import Service
+from otel_agent.store.views import StoreUnavailable
 
 
 def create_app(service: Service) -> FastAPI:
@@ -29,7 +32,12 @@ def create_app(service: Service) -> FastAPI:
 
     @app.get("/healthz", tags=["service"], openapi_extra=operation(Health) | {"security": []})
     async def get_health() -> Response:
-        """Whether the service is up. It needs no token."""
+        """Whether the service and its store are up. It needs no token."""
+        try:
+            await asyncio.to_thread(service.store.ping)
+        except StoreUnavailable:
+            # The store's own message may name its address, and anyone can ask here.
+            raise Refusal(503, "The store does not answer.", RETRY_LATER) from None
         return json_response(Health("ok"))
 
     @app.get("/metrics", tags=["service"], response_class=PlainTextResponse)

@@ -18,6 +18,7 @@ from otel_agent.spans.step import Score
 from otel_agent.store.views import (
     Filter,
     NotFound,
+    Pruned,
     RunDetail,
     RunOrder,
     RunPage,
@@ -96,6 +97,10 @@ class RemoteQueries:
         for start in range(0, len(spans), _SPANS_PER_REQUEST):
             self._upload(spans[start : start + _SPANS_PER_REQUEST])
 
+    def prune(self, where: Filter, dry_run: bool = False) -> Pruned:
+        query = filter_as_text(where) | {"dry_run": str(dry_run)}
+        return self._request(Pruned, "POST", _with_query("/api/prune", query))
+
     def _upload(self, spans: Sequence[Span]) -> None:
         body = encode_json(spans, keep_open=True)
         if len(body) > MAX_BODY_BYTES // 4 and len(spans) > 1:
@@ -105,7 +110,7 @@ class RemoteQueries:
             raise UserError(f"The service refused {partial.rejected_spans} spans: {partial.error_message}")
 
     def _get(self, answer: type[Answer], path: str, query: Mapping[str, str] | None = None) -> Answer:
-        return self._request(answer, "GET", f"{path}?{urlencode(query, errors='replace')}" if query else path)
+        return self._request(answer, "GET", _with_query(path, query))
 
     def _request(
         self,
@@ -137,6 +142,10 @@ class RemoteQueries:
         if response.status == 401:
             message = f"The service at {self.url} needs its token. Set {TOKEN_VARIABLE} to it."
         raise {404: NotFound, 503: StoreUnavailable}.get(response.status, UserError)(message)
+
+
+def _with_query(path: str, query: Mapping[str, str] | None) -> str:
+    return f"{path}?{urlencode(query, errors='replace')}" if query else path
 
 
 def _run_path(*parts: str) -> str:

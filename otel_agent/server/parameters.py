@@ -159,6 +159,7 @@ PAGING = {
     "limit": _count("How many to return. The default is 50.", MAX_PAGE),
     "offset": _count("How many to skip.", 2**31 - 1),
 }
+PRUNING = {"dry_run": _flag("Only count what would be removed.")}
 DIFF = {"other": _text("The run to compare with. The default is a typical healthy run of the same agent.")}
 
 

@@ -17,7 +17,7 @@ from otel_agent.server.protocol import NewScore
 from otel_agent.server.settings import Settings
 from otel_agent.spans.step import Score
 from otel_agent.store.store import Store
-from otel_agent.store.views import Queries, StoreUnavailable
+from otel_agent.store.views import Filter, Pruned, Queries, StoreUnavailable
 
 FOLLOW_SECONDS = 0.5
 RETENTION_CHECK_SECONDS = 3_600
@@ -57,6 +57,10 @@ class Service:
         self.queries().add_score(run, score)
         return score
 
+    def prune(self, where: Filter, dry_run: bool) -> Pruned:
+        self._catch_up()
+        return self.store.prune(where, dry_run)
+
     @contextmanager
     def upkeep(self) -> Iterator[None]:
         """Follow the journal and apply the retention, in the background, for the length of the block."""
@@ -82,7 +86,7 @@ class Service:
 
     def _remove_older_than(self, seconds: float) -> None:
         self._catch_up()
-        self.store.prune(before=max(time.time_ns() - round(seconds * 1e9), 0))
+        self.store.prune(Filter(until=max(time.time_ns() - round(seconds * 1e9), 0)), routine=True)
 
 
 def _repeat(activity: str, job: Callable[[], None], seconds: float, stop: threading.Event) -> None:

@@ -9,6 +9,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from otel_agent.faults import UserError
+from otel_agent.spans.otlp_mending import mended
 from otel_agent.spans.otlp_rules import (
     KINDS,
     STATUSES,
@@ -30,7 +31,7 @@ def decode_protobuf(body: bytes) -> Decoded:
     Invalid spans are left out and listed. Raises UserError if the body as a whole cannot be read.
     """
     try:
-        request = trace_pb2.TracesData.FromString(body)
+        request = _parse(body)
     except DecodeError:
         raise UserError(
             "This is not an OTLP trace request in protobuf: it is cut short, nested too deeply or in "
@@ -48,6 +49,13 @@ def decode_protobuf(body: bytes) -> Decoded:
                 except InvalidSpan as reason:
                     decoded.rejections.append(str(reason))
     return decoded
+
+
+def _parse(body: bytes) -> trace_pb2.TracesData:
+    try:
+        return trace_pb2.TracesData.FromString(body)
+    except DecodeError:
+        return trace_pb2.TracesData.FromString(mended(body))
 
 
 def _scope(scoped: trace_pb2.ScopeSpans) -> Scope | None:

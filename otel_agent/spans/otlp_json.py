@@ -19,6 +19,7 @@ from otel_agent.spans.otlp_rules import (
     finite,
 )
 from otel_agent.spans.record import FORMAT_VERSION, Attributes, Event, Link, Scope, Span, SpanKind, Status
+from otel_agent.spans.unicode import valid_text
 
 MAX_VALUE_DEPTH = 48  # a little over what fits in protobuf's own limit
 
@@ -54,8 +55,7 @@ def decode_json(source: bytes | dict[str, Any]) -> Decoded:
 
 def _strict_json(parsed: Any) -> bytes:
     """JavaScript writes half of a cut emoji as it is, and Python writes NaN. Neither may cost a batch."""
-    text = json.dumps(parsed, ensure_ascii=False)
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = valid_text(json.dumps(parsed, ensure_ascii=False))
     return msgspec.json.encode(json.loads(text, parse_constant=str))
 
 
