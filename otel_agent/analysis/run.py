@@ -39,7 +39,8 @@ class Node(msgspec.Struct, gc=False):
     depth: int
     twin_ids: list[str] = []
     model: str | None = None  # of a model call: one name, whatever its dated forms
-    cost_usd: float | None = None  # of a model call; None if it is unpriced
+    cost_usd: float | None = None  # of a model call; None if it is unpriced or replayed
+    unpriced: bool = False  # a model call that cost an unknown amount; not one that failed unanswered
 
 
 class Run(msgspec.Struct):

@@ -36,6 +36,13 @@ class Declared(msgspec.Struct, omit_defaults=True, gc=False):
     score: Score | None = None
 
 
+class Billing(msgspec.Struct, omit_defaults=True, frozen=True, gc=False):
+    """What makes a model call cost other than its standard price."""
+
+    service_tier: str | None = None  # such as "priority" or "flex"
+    hour_cache_write_tokens: int = 0  # of the cache writes, those kept for an hour
+
+
 class Step(msgspec.Struct, omit_defaults=True, gc=False):
     """The facts that counting and findings need, without the payloads. None means unknown."""
 
@@ -47,7 +54,7 @@ class Step(msgspec.Struct, omit_defaults=True, gc=False):
     end: int | None  # None while open
     service: str = ""
     emitter: str = ""  # the instrumentation scope
-    remote_parent: bool = False
+    remote_parent: bool = False  # its parent is in another process, so it may never arrive
     failed: bool = False
     error_type: str | None = None
     error_message: str | None = None  # its first 200 characters
@@ -66,6 +73,10 @@ class Step(msgspec.Struct, omit_defaults=True, gc=False):
     replayed: bool = False
     writer: str | None = None  # of an open step: the journal writer that announced it
     declared: Declared | None = None
+    embedding: bool = False  # a model call that makes vectors, not a reply
+    workflow: bool = False  # an agent step that groups agents, or that has no name of its own
+    span_name: str = ""  # of a model call that has a response id
+    billing: Billing | None = None
 
 
 class LogLine(msgspec.Struct):

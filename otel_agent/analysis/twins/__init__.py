@@ -1,0 +1,1 @@
+"""Telling which spans describe the same real call."""

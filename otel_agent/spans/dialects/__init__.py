@@ -1,0 +1,1 @@
+"""Reading spans, whichever framework or instrumentor wrote them."""
