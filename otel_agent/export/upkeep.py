@@ -1,0 +1,183 @@
+"""Keeping the journal under its size cap: older files are compressed, and then the oldest removed."""
+
+import os
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from otel_agent.export.drops import Drops
+from otel_agent.export.forks import forks_postponed, reset_in_children
+from otel_agent.export.lines import ANNOUNCEMENT
+from otel_agent.export.locks import Lock, open_private, try_lock
+from otel_agent.export.segments import Mark, Segment, is_segment_name, names_in, read_chunks
+from otel_agent.export.series import NO_DESTINATION, Series, series_in, state_folder
+from otel_agent.faults import UserError, contained, logger
+
+CAP_VARIABLE = "OTEL_AGENT_MAX_JOURNAL_BYTES"
+DEFAULT_CAP = 2 << 30
+SMALLEST_CAP = 1 << 16
+
+_LARGEST_SEGMENT = 16 << 20
+_PLAIN_SECONDS = 3600
+_UNFINISHED = ".unfinished"
+
+
+def byte_setting(given: int | None, variable: str, default: int, smallest: int) -> int:
+    text = str(given) if given is not None else os.environ.get(variable, "").strip() or str(default)
+    if not (text.isascii() and text.isdigit() and int(text) >= smallest):
+        name = variable if given is None else variable.removeprefix("OTEL_AGENT_").lower()
+        raise UserError(f"{name} is {text!r}. Set it to a whole number of bytes, at least {smallest}.")
+    return int(text)
+
+
+def journal_cap(given: int | None = None) -> int:
+    return byte_setting(given, CAP_VARIABLE, DEFAULT_CAP, SMALLEST_CAP)
+
+
+def segment_bytes(cap: int) -> int:
+    return min(cap // 16, _LARGEST_SEGMENT)
+
+
+def lock_upkeep(home: Path, wait: float = 0) -> Lock | None:
+    """Held by whoever compresses, rewrites or removes segments."""
+    state_folder(home).mkdir(mode=0o700, exist_ok=True)
+    return try_lock(state_folder(home) / "upkeep.lock", wait=wait)
+
+
+def undelivered_in(segments: list[Segment], delivered: Mark) -> int:
+    """How many finished spans follow the mark."""
+    chunks = (chunk.lines for chunk in read_chunks(segments, delivered))
+    return sum(lines.count(b"}\n") - lines.count(ANNOUNCEMENT) for lines in chunks)
+
+
+def replace_segment(old: Segment, path: Path, blocks: Iterable[bytes]) -> None:
+    """Put a new version in place of `old`, with the same age. A kill leaves one of the two whole."""
+    with forks_postponed():
+        import gzip
+
+    modified = old.path.stat().st_mtime_ns
+    draft = path.with_name(path.name + _UNFINISHED)
+    try:
+        with open(draft, "wb", opener=open_private) as file:
+            packing = gzip.GzipFile("", "wb", 1, file) if path.suffix == ".gz" else nullcontext(file)
+            with packing as target:
+                target.writelines(blocks)
+            file.flush()
+            os.fsync(file.fileno())
+        os.utime(draft, ns=(modified, modified))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if path != old.path:
+        old.path.unlink()
+
+
+class _File(NamedTuple):
+    modified: float
+    size: int
+    series: Series
+    segment: Segment
+    is_newest: bool
+
+
+class Upkeep:
+    """Tidies the journal on a thread that lives only while there is work."""
+
+    def __init__(self, home: Path, cap: int, drops: Drops) -> None:
+        self._home = home
+        self._cap = cap
+        self._drops = drops
+        self.reset_after_fork()
+        reset_in_children(self)
+
+    def reset_after_fork(self) -> None:
+        self._wanted = False
+        self._running = threading.Lock()
+
+    def request(self) -> None:
+        self._wanted = True
+        if self._running.acquire(blocking=False):
+            try:
+                threading.Thread(target=self._run, name="otel-agent upkeep", daemon=True).start()
+            except RuntimeError:  # The interpreter is exiting; the next process does it.
+                self._running.release()
+
+    def wait(self, deadline: float) -> None:
+        if self._running.acquire(timeout=max(deadline - time.monotonic(), 0)):
+            self._running.release()
+
+    def _run(self) -> None:
+        try:
+            while self._wanted:
+                self._wanted = False
+                with contained("tidying the journal"), suppress(OSError):
+                    if lock := lock_upkeep(self._home):
+                        with lock:
+                            self._tidy()
+        finally:
+            self._running.release()
+
+    def _tidy(self) -> None:
+        while True:
+            files = self._remove_oldest(self._files())
+            # Compressing costs more CPU than the rest of a step, so recent files are spared while few.
+            plain = [file for file in files if not file.segment.compressed and not file.is_newest]
+            crowded = sum(file.size for file in plain) > self._cap // 8
+            if not plain or not (crowded or plain[0].modified < time.time() - _PLAIN_SECONDS):
+                return
+            segment = plain[0].segment
+            # In one piece, so that a busy program makes this thread wait for the interpreter only once.
+            replace_segment(segment, Path(f"{segment.path}.gz"), [segment.path.read_bytes()])
+
+    def _files(self) -> list[_File]:
+        """Oldest first. What an interrupted `replace_segment` left behind is removed on the way."""
+        files = []
+        for series in series_in(self._home):
+            names = names_in(series.folder)
+            segments = series.segments()
+            for name in set(names) - {segment.path.name for segment in segments}:
+                if is_segment_name(name.removesuffix(_UNFINISHED)):
+                    with suppress(OSError):
+                        (series.folder / name).unlink()
+            for segment in segments:
+                status = segment.path.stat()
+                files.append(_File(status.st_mtime, status.st_size, series, segment, segment is segments[-1]))
+        return sorted(files, key=lambda file: (file.modified, file.segment.number))
+
+    def _remove_oldest(self, files: list[_File]) -> list[_File]:
+        """Returns the files that are kept."""
+        # Room is left for the file being written to reach its full size.
+        excess = sum(file.size for file in files) + segment_bytes(self._cap) - self._cap
+        kept = []
+        for file in files:
+            if excess > 0 and self._remove(file):
+                excess -= file.size
+            else:
+                kept.append(file)
+        return kept
+
+    def _remove(self, file: _File) -> bool:
+        series, segment = file.series, file.segment
+        claim = series.claim() if file.is_newest else nullcontext()
+        if claim is None:
+            return False
+        with claim:
+            is_sent = series.destination != NO_DESTINATION
+            lost = undelivered_in([segment], series.delivered()) if is_sent else 0
+            segment.path.unlink()
+        logger.warning(
+            "Removed %s (%d bytes, last written %s%s) to keep the journal under %d bytes. %s sets that cap.",
+            segment.path,
+            file.size,
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(file.modified)),
+            f", {lost} spans not yet delivered" if lost else "",
+            self._cap,
+            CAP_VARIABLE,
+        )
+        if lost:
+            self._drops.add("size_cap", lost)
+            self._drops.save()
+        return True
