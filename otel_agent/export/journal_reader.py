@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from otel_agent.export.lines import NewerJournal, decode_chunk
-from otel_agent.export.segments import Chunk, Mark, Segment, all_series, read_chunks
+from otel_agent.export.segments import Mark, Segment, all_series, read_chunks
 from otel_agent.export.series import series_named
 from otel_agent.faults import UserError, warn_once
 from otel_agent.spans.record import Span
@@ -39,7 +39,7 @@ def read_new(home: Path, position: str = "") -> Iterator[Batch]:
         for chunk in read_chunks(segments, marks.get(name, Mark())):
             lines = decode_chunk(chunk)
             if lines.damaged:
-                path = chunk.segment.path
+                path = chunk.path
                 warn_once(f"damaged {path}", "Skipped a line of %s that is not a span.", path)
             if lines.end != chunk.start:
                 marks[name] = lines.end
@@ -133,7 +133,7 @@ def _spans_in(segment: Segment, needle: bytes = b"") -> Iterator[Span]:
         if needle not in chunk.lines:
             continue
         wanted = b"\n".join(line for line in chunk.lines.split(b"\n") if needle in line)
-        lines = decode_chunk(Chunk(wanted, chunk.start, segment))
+        lines = decode_chunk(chunk._replace(lines=wanted))
         if lines.newer:
             raise lines.newer
         yield from lines.spans

@@ -2,11 +2,11 @@
 
 import os
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from time import monotonic, time_ns
 
 from otel_agent.export.forks import reset_in_children
 from otel_agent.export.lines import version_of
@@ -52,32 +52,45 @@ class JournalWriter:
         self._size = 0
         self._next_check = 0.0
         self._error = OSError()
-        self._writing = False
+        self._is_checking = False
         self._waiting: list[bytes] = []
 
     def append(self, line: bytes) -> None:
+        with self._mutex:
+            # The clock comes first: after that, nothing can run a finalizer or a handler before the write.
+            if monotonic() < self._next_check and self._size < self._segment_bytes:
+                descriptor = self._descriptor
+                if descriptor is not None:
+                    try:
+                        written = os.write(descriptor, line)
+                        self._size += written
+                        if written < len(line):
+                            _finish(descriptor, line, written)
+                        return
+                    except OSError:
+                        pass  # It is tried once more, and reported.
+        self._append_with_checks(line)
+
+    def _append_with_checks(self, line: bytes) -> None:
         failures: list[tuple[bytes, OSError]] = []
         opened = False
         with self._mutex:
-            waiting = self._waiting
-            waiting.append(line)
+            self._waiting.append(line)
             # Only this thread can be in here already, and the call that it interrupted takes the line.
-            while waiting and not self._writing:
+            while self._waiting and not self._is_checking:
                 try:
-                    self._writing = True
-                    if self._size >= self._segment_bytes or time.monotonic() >= self._next_check:
+                    self._is_checking = True
+                    if self._size >= self._segment_bytes or monotonic() >= self._next_check:
                         opened |= self._prepare()
-                    line = waiting.pop(0)
+                    line = self._waiting.pop(0)
                     if self._descriptor is None:
                         raise self._error.with_traceback(None)
-                    written = os.write(self._descriptor, line)
-                    if written < len(line):
-                        self._finish(self._descriptor, line, written)
+                    _finish(self._descriptor, line, 0)
                     self._size += len(line)
                 except OSError as error:
                     failures.append((line, error))
                 finally:
-                    self._writing = False
+                    self._is_checking = False
         # These may log, which must not happen under the lock.
         if opened:
             self._on_segment()
@@ -92,13 +105,13 @@ class JournalWriter:
     def close(self) -> None:
         """Give the series back. A later line takes one again."""
         with self._mutex:
-            if not self._writing:
+            if not self._is_checking:
                 self._release()
                 self._next_check = 0.0
 
     def _prepare(self) -> bool:
         """Have a file with room open, if the disk allows. True if it is another than before."""
-        self._next_check = time.monotonic() + _CHECK_SECONDS
+        self._next_check = monotonic() + _CHECK_SECONDS
         try:
             if self._descriptor is not None:
                 if os.fstat(self._descriptor).st_nlink == 0:  # The user has deleted the folder.
@@ -131,21 +144,10 @@ class JournalWriter:
             path = last.path
         else:
             # Numbers follow the clock, so that they still rise after the files have been deleted.
-            number = max(
-                time.time_ns() // 10**6, series.delivered().number + 1, last.number + 1 if last else 0
-            )
+            number = max(time_ns() // 10**6, series.delivered().number + 1, last.number + 1 if last else 0)
             path, size = series.folder / segment_name(number), 0
         self._descriptor = open_private(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self._size = size
-
-    def _finish(self, descriptor: int, line: bytes, written: int) -> None:
-        """Write the rest of a line, or else take back its start."""
-        try:
-            while written < len(line):
-                written += os.write(descriptor, line[written:])
-        except OSError:
-            os.ftruncate(descriptor, os.fstat(descriptor).st_size - written)
-            raise
 
     def _close_file(self) -> None:
         descriptor, self._descriptor, self._size = self._descriptor, None, 0
@@ -158,6 +160,17 @@ class JournalWriter:
         if self._claim:
             self._claim.release()
         self._claim, self.series, self.name = None, None, ""
+
+
+def _finish(descriptor: int, line: bytes, written: int) -> None:
+    """Write the rest of a line, or else take back its start."""
+    try:
+        while written < len(line):
+            written += os.write(descriptor, line[written:])
+    except OSError:
+        if written:
+            os.ftruncate(descriptor, os.fstat(descriptor).st_size - written)
+        raise
 
 
 def _mend(path: Path) -> int:

@@ -17,7 +17,7 @@ ANNOUNCEMENT = b'"end_time_unix_nano":null,"status":'
 class NewerJournal(UserError):
     def __init__(self, chunk: Chunk, version: int) -> None:
         super().__init__(
-            f"{chunk.segment.path} was written by a newer otel-agent (format {version}; this release reads "
+            f"{chunk.path} was written by a newer otel-agent (format {version}; this release reads "
             f"{FORMAT_VERSION}), and is left untouched. Upgrade otel-agent to read it."
         )
 

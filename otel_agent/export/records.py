@@ -21,6 +21,7 @@ from otel_agent.spans.record import (
     Scope,
     Span,
 )
+from otel_agent.spans.unicode import valid_text
 
 _INT64 = range(-(2**63), 2**63)
 _DECIMAL_BITS = 2000  # Python refuses to print much longer integers in decimal
@@ -83,12 +84,10 @@ def _origin(
 ) -> tuple[Attributes, str, Scope | None, object]:
     if len(_origins) >= _MOST_ORIGINS:
         _origins.clear()
-    converted = scope and Scope(
-        _text(scope.name or ""),
-        _text(scope.version or ""),
-        _cleaned(scope.attributes),
-        _text(scope.schema_url or ""),
-    )
+    converted = None
+    if scope is not None:
+        texts = [_text(text or "") for text in (scope.name, scope.version, scope.schema_url)]
+        converted = Scope(texts[0], texts[1], _cleaned(scope.attributes), texts[2])
     origin = _cleaned(resource.attributes), _text(resource.schema_url or ""), converted, (resource, scope)
     _origins[id(resource), id(scope)] = origin
     return origin
@@ -150,10 +149,4 @@ def _value(value: object, depth: int) -> Any:
 def _text(value: object) -> str:
     if type(value) is Masked:
         return value
-    text = str.__str__(value) if isinstance(value, str) else str(value)
-    if not text.isascii():
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text
+    return valid_text(str.__str__(value) if isinstance(value, str) else str(value))

@@ -67,7 +67,7 @@ class Segment(NamedTuple):
 class Chunk(NamedTuple):
     lines: bytes
     start: Mark
-    segment: Segment
+    path: Path
 
     @property
     def end(self) -> Mark:
@@ -154,7 +154,7 @@ def _read_segment(segment: Segment, offset: int) -> Iterator[Chunk]:
                     lines += file.readline()
                 whole = lines.rfind(b"\n") + 1
                 if whole:
-                    yield Chunk(lines[:whole], Mark(segment.number, segment.revision, offset), segment)
+                    yield Chunk(lines[:whole], Mark(segment.number, segment.revision, offset), segment.path)
                 if whole < len(lines):
                     return
                 offset += whole

@@ -50,7 +50,7 @@ class _Handler:
         ending = threading.Thread(target=self._end, args=(number, recorded), daemon=False)
         ending.start()
         if recorded.wait(_RECORDING_SECONDS):
-            ending.join(EXIT_SECONDS)
+            ending.join(EXIT_SECONDS + _RECORDING_SECONDS)
 
     def _end(self, number: int, recorded: threading.Event) -> None:
         try:

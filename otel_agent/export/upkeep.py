@@ -8,11 +8,11 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from otel_agent.export.backlog import undelivered_in
 from otel_agent.export.drops import Drops
 from otel_agent.export.forks import forks_postponed, reset_in_children
-from otel_agent.export.lines import ANNOUNCEMENT
 from otel_agent.export.locks import Lock, open_private, try_lock
-from otel_agent.export.segments import Mark, Segment, is_segment_name, names_in, read_chunks
+from otel_agent.export.segments import Segment, is_segment_name, names_in
 from otel_agent.export.series import NO_DESTINATION, Series, series_in, state_folder
 from otel_agent.faults import UserError, contained, logger
 
@@ -45,12 +45,6 @@ def lock_upkeep(home: Path, wait: float = 0) -> Lock | None:
     """Held by whoever compresses, rewrites or removes segments."""
     state_folder(home).mkdir(mode=0o700, exist_ok=True)
     return try_lock(state_folder(home) / "upkeep.lock", wait=wait)
-
-
-def undelivered_in(segments: list[Segment], delivered: Mark) -> int:
-    """How many finished spans follow the mark."""
-    chunks = (chunk.lines for chunk in read_chunks(segments, delivered))
-    return sum(lines.count(b"}\n") - lines.count(ANNOUNCEMENT) for lines in chunks)
 
 
 def replace_segment(old: Segment, path: Path, blocks: Iterable[bytes]) -> None:
