@@ -11,6 +11,9 @@ Match = tuple[int, int]
 
 # Up to this many insertions and deletions in a stretch, the alignment is the shortest possible.
 _MOST_EDITS = 200
+_EDITS_AT_A_TIME = 40  # past that, each stretch is aligned piece by piece
+
+_Runs = tuple[range, int, "_Runs"] | None  # matching indexes of `a`, their diagonal, and the runs before
 
 
 def align(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Match]:
@@ -23,9 +26,9 @@ def align(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Match]:
     left = [index for index in range(start, len(a)) if a[index] in shared]
     right = [index for index in range(start, len(b)) if b[index] in shared]
     rest_of_a, rest_of_b = [a[index] for index in left], [b[index] for index in right]
-    found = _fewest_edits(rest_of_a, rest_of_b)
-    if found is None:
-        found = _by_occurrence(rest_of_a, rest_of_b)
+    found, xs, ys = _fewest_edits(rest_of_a, rest_of_b, range(len(left)), range(len(right)), _MOST_EDITS)
+    if xs or ys:
+        found = _by_anchors(rest_of_a, rest_of_b)
     return matches + [(left[x], right[y]) for x, y in found]
 
 
@@ -37,33 +40,38 @@ def gaps(matches: list[Match], xs: range, ys: range) -> Iterator[tuple[range, ra
         x_from, y_from = x + 1, y + 1
 
 
-def _fewest_edits(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Match] | None:
-    """Myers' algorithm, or None where it would be slow."""
-    steps_left = 20 * (len(a) + len(b)) + _MOST_EDITS**2
-    # For each diagonal: how far along `a` its best path reaches, and that path's runs of matches.
-    paths: dict[int, tuple[int, _Runs]] = {1: (0, None)}
-    for edits in range(_MOST_EDITS + 1):
-        for diagonal in range(-edits, edits + 1, 2):
-            if diagonal == -edits or (diagonal != edits and paths[diagonal - 1][0] < paths[diagonal + 1][0]):
+def _fewest_edits(
+    a: Sequence[Hashable], b: Sequence[Hashable], xs: range, ys: range, most_edits: int
+) -> tuple[list[Match], range, range]:
+    """Myers' algorithm, as far as `most_edits` take it. Returns the matches, and what is left of each side."""
+    first_diagonal = xs.start - ys.start
+    # For each diagonal, x - y: how far along `a` its best path reaches, and that path's matches.
+    paths: dict[int, tuple[int, _Runs]] = {first_diagonal + 1: (xs.start, None)}
+    furthest, best = -1, first_diagonal
+    for edits in range(most_edits + 1):
+        lowest, highest = first_diagonal - edits, first_diagonal + edits
+        for diagonal in range(lowest, highest + 1, 2):
+            if diagonal == lowest or (
+                diagonal != highest and paths[diagonal - 1][0] < paths[diagonal + 1][0]
+            ):
                 x, runs = paths[diagonal + 1]
             else:
                 x, runs = paths[diagonal - 1]
                 x += 1
             first = x
-            while x < len(a) and x - diagonal < len(b) and a[x] == b[x - diagonal]:
+            stop = min(xs.stop, ys.stop + diagonal)
+            while x < stop and a[x] == b[x - diagonal]:
                 x += 1
             if x > first:
                 runs = (range(first, x), diagonal, runs)
-                steps_left -= x - first
-            if x >= len(a) and x - diagonal >= len(b):
-                return _unrolled(runs)
             paths[diagonal] = (x, runs)
-        if steps_left < 0:
-            break
-    return None
-
-
-_Runs = tuple[range, int, "_Runs"] | None
+            reach = min(x, xs.stop) + min(x - diagonal, ys.stop)
+            if reach == xs.stop + ys.stop:
+                return _unrolled(runs), range(0), range(0)
+            if reach > furthest:
+                furthest, best = reach, diagonal
+    x, runs = paths[best]
+    return _unrolled(runs), range(x, xs.stop), range(x - best, ys.stop)
 
 
 def _unrolled(runs: _Runs) -> list[Match]:
@@ -74,13 +82,17 @@ def _unrolled(runs: _Runs) -> list[Match]:
     return matches[::-1]
 
 
-def _by_occurrence(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Match]:
-    """Anchor on the items that each side has once, then match the rest between the anchors in turn."""
+def _by_anchors(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Match]:
+    """Anchor on the items that each side has once, then align what lies between."""
     in_a, in_b = Counter(a), Counter(b)
     place = {item: y for y, item in enumerate(b) if in_a[item] == in_b[item] == 1}
     anchors = _longest_rising([(x, place[item]) for x, item in enumerate(a) if item in place])
-    between = gaps(anchors, range(len(a)), range(len(b)))
-    return sorted(anchors + [match for xs, ys in between for match in _nearest_first(a, b, xs, ys)])
+    matches = list(anchors)
+    for xs, ys in gaps(anchors, range(len(a)), range(len(b))):
+        while xs and ys:
+            found, xs, ys = _fewest_edits(a, b, xs, ys, _EDITS_AT_A_TIME)
+            matches += found
+    return sorted(matches)
 
 
 def _longest_rising(pairs: list[Match]) -> list[Match]:
@@ -95,28 +107,3 @@ def _longest_rising(pairs: list[Match]) -> list[Match]:
         if length == len(tails) - len(rising) - 1:
             rising.append(pair)
     return rising[::-1]
-
-
-def _nearest_first(a: Sequence[Hashable], b: Sequence[Hashable], xs: range, ys: range) -> list[Match]:
-    """Walk both sides, and at each difference look ahead on both for the nearest item that they share."""
-    matches = []
-    x, y = xs.start, ys.start
-    passed_in_a: dict[Hashable, int] = {}
-    passed_in_b: dict[Hashable, int] = {}
-    while x < xs.stop or y < ys.stop:
-        if x < xs.stop:
-            passed_in_a.setdefault(a[x], x)
-        if y < ys.stop:
-            passed_in_b.setdefault(b[y], y)
-        if x < xs.stop and a[x] in passed_in_b:
-            y = passed_in_b[a[x]]
-        elif y < ys.stop and b[y] in passed_in_a:
-            x = passed_in_a[b[y]]
-        else:
-            x, y = x + 1, y + 1
-            continue
-        matches.append((x, y))
-        passed_in_a.clear()
-        passed_in_b.clear()
-        x, y = x + 1, y + 1
-    return matches

@@ -97,7 +97,7 @@ def baseline_of(profiles: Iterable[Profile]) -> Baseline | None:
 
 
 def most_typical(profiles: Sequence[Profile]) -> int:
-    """The index of a run on the commonest tool path, with the steps and time nearest to that path's middle."""
+    """The index of the middle run, by steps and time, of those on the commonest tool path."""
     counts = Counter(run.tool_path for run in profiles)
     path = min(counts, key=lambda path: (-counts[path], path))
     alike = [index for index, run in enumerate(profiles) if run.tool_path == path]

@@ -25,13 +25,13 @@ _SPEAKERS = frozenset({"model", "agent", "plan", "turn"})
 
 # The agent or tool on whose behalf a call is made: its name and the digest of its input.
 Asker = tuple[str, int | None] | None
-_Call = tuple[Hashable, Hashable]  # what was asked, and what came back
+_Call = tuple[str, int | None, Asker, Hashable]  # name, arguments, asker, and what came back
 
 
 class _Track:
     """One sequence of calls, remembered as far back as a loop can reach."""
 
-    __slots__ = ("_horizon", "_latest", "_position", "_repeats", "loop", "loop_start")
+    __slots__ = ("_horizon", "_latest", "_position", "_repeats", "loop")
 
     def __init__(self, repeats: int) -> None:
         self._repeats = repeats
@@ -39,7 +39,6 @@ class _Track:
         self._position = 0
         self._horizon = 0  # a loop lies wholly after this position
         self.loop: list[_Call] = []  # the distinct calls of the loop that the last call is part of
-        self.loop_start = 0
 
     def interrupt(self) -> None:
         if self._latest:
@@ -57,7 +56,7 @@ class _Track:
         positions.append(self._position)
         self._latest[call] = positions
         self.loop = self._shortest_loop() if len(positions) == self._repeats else []
-        return self._position - self.loop_start + 1 if self.loop else 0
+        return self._position + 1 - min(self._latest[each][0] for each in self.loop) if self.loop else 0
 
     def _shortest_loop(self) -> list[_Call]:
         loop = []
@@ -69,14 +68,10 @@ class _Track:
                 return []
             loop.append(call)
             start = min(start, positions[0])
-        is_polling = len(loop) > 1 and all(asked == loop[0][0] for asked, _ in loop)
+        is_polling = len(loop) > 1 and all(call[:3] == loop[0][:3] for call in loop)
         if is_polling or start <= self._horizon:
             return []
-        self.loop_start = start
         return loop
-
-    def goes_round(self, asked: Hashable) -> bool:
-        return any(asked == member for member, _ in self.loop)
 
 
 class LoopWatch:
@@ -116,10 +111,10 @@ class LoopWatch:
         track = self._calls if step.kind in CALLS else self._speakers.get(step.kind)
         if track is None or repeats_allowed(step):
             return False
-        asked = (step.name, step.input_digest)
-        if track.goes_round((asked, asker)) or track.goes_round((asked, None)):
-            return True
-        return step.kind == "model" and self._echoes.goes_round(step.name)
+        for name, arguments, its_asker, _ in track.loop:
+            if name == step.name and arguments == step.input_digest and its_asker in (asker, None):
+                return True
+        return step.kind == "model" and any(echo[0] == step.name for echo in self._echoes.loop)
 
     def _stop_listening(self) -> None:
         for track in (*self._speakers.values(), self._echoes):
@@ -137,7 +132,7 @@ class LoopWatch:
             self._echoes.interrupt()
             return 0
         if step.output_size == 0:
-            return self._echoes.add((step.name, None))
+            return self._echoes.add((step.name, None, None, None))
         if step.usage is not None and step.output_digest is not None:
             reply = (step.name, step.output_digest)
             before = self._said.get(reply)
@@ -149,7 +144,7 @@ class LoopWatch:
             if before is not None:
                 growth = step.usage.input_tokens - before[0]
                 if step.usage.output_tokens <= growth <= spoken - before[1] + _TOKENS_AROUND_REPLIES:
-                    return self._echoes.add((step.name, (step.output_digest, growth)))
+                    return self._echoes.add((step.name, step.output_digest, None, growth))
         self._echoes.interrupt()
         return 0
 
@@ -159,16 +154,10 @@ def _add_to(track: _Track, step: Step, asker: Asker) -> int:
     if step.failed:
         # Workers that each read the same setting are not looping, but a failure is one whoever meets it.
         asker, answer = None, (step.error_type, step.error_message if answer is None else answer)
-    if step.kind == "turn":
-        return track.add(((step.name, None), answer)) if answer is not None else _interrupt(track)
-    if step.input_digest is None or answer is None or repeats_allowed(step):
-        return _interrupt(track)
-    return track.add((((step.name, step.input_digest), asker), answer))
-
-
-def _interrupt(track: _Track) -> int:
-    track.interrupt()
-    return 0
+    if answer is None or (step.input_digest is None and step.kind != "turn") or repeats_allowed(step):
+        track.interrupt()
+        return 0
+    return track.add((step.name, step.input_digest, asker, answer))
 
 
 def repeats_allowed(step: Step) -> bool:

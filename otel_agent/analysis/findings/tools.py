@@ -110,9 +110,10 @@ def _keeps_failing(failed: list[bool]) -> bool:
 
 def repeated_work(case: Case) -> None:
     last_seen: dict[Hashable, tuple[int, int | None, int]] = {}  # position, result and index
-    changed_at = -1  # where a call last got a new answer to an old question: looking again is fair then
+    # Where an old question last got a new answer. The calls around that one, such as a sleep, may be why.
+    changed_at = -1
     inside_a_repeat = 0
-    repeats: dict[str, list[tuple[int, int]]] = {}
+    found: list[tuple[int, int]] = []  # the index of a call, and of the one that it repeats
     for position, (index, step, asker) in enumerate(case.calls):
         if step.input_digest is None or step.output_digest is None or index < inside_a_repeat:
             continue
@@ -123,9 +124,14 @@ def repeated_work(case: Case) -> None:
             continue
         if before[1] != step.output_digest or repeats_allowed(step):
             changed_at = position
+            while found and found[-1][0] > before[2]:
+                found.pop()
         elif changed_at < before[0] < position - 1 and not step.failed and index not in case.explained:
-            repeats.setdefault(step.name, []).append((index, before[2]))
+            found.append((index, before[2]))
             inside_a_repeat = end_of_subtree(case.nodes, index)
+    repeats: dict[str, list[tuple[int, int]]] = {}
+    for pair in found:
+        repeats.setdefault(case.nodes[pair[0]].step.name, []).append(pair)
     for name, pairs in repeats.items():
         again = [index for index, _ in pairs]
         cost = case.cost_of((index, end_of_subtree(case.nodes, index) - 1) for index in again)
