@@ -30,17 +30,18 @@ def watch(result: object, watcher: Watcher) -> object | None:
     each chunk, and finishes when the stream ends, fails, is closed or is collected. Generators are
     left to `generators`.
     """
-    kind = stream_kind(type(result))
+    kind = stream_kind(result)
     if kind is None or (kind == "response" and not is_event_stream(result)):
         return None
     from otel_agent.tracing.stream_proxies import Tap, tapped
 
-    return tapped(result, Tap(watcher))
+    followed: object = tapped(result, Tap(watcher))
+    return followed
 
 
 def body_of(result: object) -> Any:
     """The JSON in an SDK's raw response whose body has been read. None for anything else."""
-    if stream_kind(type(result)) != "response":
+    if stream_kind(result) != "response":
         return None
     try:
         return msgspec.json.decode(_http_response(result).content)
@@ -56,13 +57,22 @@ def _http_response(response: Any) -> Any:
     return response.http_response
 
 
+def stream_kind(value: object) -> StreamKind | None:
+    own: type = type(value)
+    kind = _kind_of_class(own)
+    if kind is None and hasattr(own, "__wrapped__"):  # a proxy: an inner step's, or an instrumentor's
+        wrapped: type = value.__class__
+        return None if (inner := _kind_of_class(wrapped)) == "stream" else inner
+    return kind
+
+
 @functools.lru_cache(maxsize=512)
-def stream_kind(kind: type) -> StreamKind | None:
-    name, module = kind.__name__, str(kind.__module__)
+def _kind_of_class(kind: type) -> StreamKind | None:
+    name = kind.__name__
     # The SDKs of OpenAI, Anthropic, Groq and others come from one generator, and share these names.
-    if module.endswith("._streaming") and name in ("Stream", "AsyncStream"):
+    if name in ("Stream", "AsyncStream") and hasattr(kind, "__stream__"):
         return "stream"
-    if module.endswith(("._response", "._legacy_response")) and name.endswith("APIResponse"):
+    if name.endswith("APIResponse") and hasattr(kind, "http_request"):
         return "response"
     if "StreamManager" in name or name.endswith("ResponseContextManager"):
         return "manager"

@@ -2,12 +2,10 @@
 
 import importlib
 import inspect
-import sys
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, Self
 
 from otel_agent.faults import UserError
-from otel_agent.tracing.sdk_streams import stream_kind
 from otel_agent.tracing.values.families import lineage
 
 _HELPERS = (
@@ -34,11 +32,9 @@ def form_of(result: object) -> str:
     kind = result.__class__  # a proxy gives that of its stream
     if known := next((name for name in lineage(kind) if name in _MODULES), None):
         return known
-    if stream_kind(kind) in ("manager", "response"):
-        return lineage(kind)[0]
-    if not hasattr(kind, "__anext__"):
-        return "iterator"
-    return "either_iterator" if hasattr(kind, "__next__") else "async_iterator"
+    if hasattr(kind, "__anext__"):
+        return "either_iterator" if hasattr(kind, "__next__") else "async_iterator"
+    return "iterator" if hasattr(kind, "__next__") else lineage(kind)[0]
 
 
 def rebuild(form: str, chunks: Iterator[object]) -> object:
@@ -68,7 +64,7 @@ def rebuild(form: str, chunks: Iterator[object]) -> object:
 
 
 def _sdk_stream(kind: Any, chunks: Iterator[object]) -> object:
-    imported = vars(sys.modules[kind.__module__])
+    imported = kind.__init__.__globals__
     http = imported.get("httpx2") or imported["httpx"]
     stream = kind.__new__(kind)
     stream.response = http.Response(200, request=http.Request("POST", "replay:"))

@@ -46,9 +46,10 @@ class Tap:
 def tapped(source: Any, tap: Any) -> Any:
     """`source` or a proxy of it, reporting to `tap`."""
     with contained("following a stream"):
-        kind = stream_kind(type(source))
+        kind = stream_kind(source)
         if kind == "manager":
-            return (_AsyncManager if hasattr(source, "__aenter__") else _Manager)(source, tap)
+            # Asked of `__class__`, since a proxy has both protocols whatever it wraps.
+            return (_AsyncManager if hasattr(source.__class__, "__aenter__") else _Manager)(source, tap)
         if kind == "response":
             return _RawResponse(source, tap)
         if kind == "stream" and hasattr(source, "_iterator"):
@@ -194,7 +195,7 @@ class _RawResponse(_Proxy):
         return functools.wraps(read)(read_when_awaited if inspect.iscoroutinefunction(read) else read_now)
 
     def _self_was_read(self, given: Any) -> Any:
-        if stream_kind(type(given)) is not None:
+        if stream_kind(given) is not None:
             # `parse` gives the same stream every time.
             if given is not self._self_parsed:
                 self._self_parsed, self._self_stream = given, tapped(given, self._self_tap)

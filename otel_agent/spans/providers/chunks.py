@@ -92,9 +92,10 @@ class _ChatCompletion:
         self._reasons: dict[int, Any] = {}
 
     def ends_at(self, chunk: Object) -> bool:
-        return bool(
-            self._reasons and chunk["choices"] and chunk.get("id") not in (self._head.get("id"), "", None)
-        )
+        if not self._reasons or chunk.get("id") == self._head.get("id"):
+            return False
+        # Some servers give each chunk an id of its own, but only a reply's first one has the role.
+        return any(as_object(choice.get("delta")).get("role") for choice in objects_in(chunk["choices"]))
 
     def add(self, chunk: Object) -> None:
         for key in ("id", "model", "object", "usage"):
