@@ -1,4 +1,4 @@
-"""Text in columns, measured in terminal cells. It has tones instead of colours, so it also serves as plain text."""
+"""Text in columns, measured in terminal cells. It has tones, which a terminal turns into colours."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple

@@ -33,6 +33,7 @@ class StepRow(msgspec.Struct):
     cost_usd: float | None
     replayed: bool
     repeat_of: int | None  # the number of the first step that this one repeats, for folding
+    unpriced: bool = False  # a model call that cost something, but how much is unknown
 
 
 class Fold(msgspec.Struct):
@@ -53,7 +54,7 @@ class Fold(msgspec.Struct):
 
 
 class Spent(msgspec.Struct, gc=False):
-    """What some steps' model calls used. Replayed calls used nothing."""
+    """What some steps' model calls used. Calls that were replayed, or got no reply, are left out."""
 
     calls: int = 0
     input_tokens: int = 0
@@ -63,7 +64,7 @@ class Spent(msgspec.Struct, gc=False):
     unpriced: int = 0
 
     def add_step(self, row: StepRow) -> None:
-        if row.kind != "model" or row.replayed:
+        if row.replayed or (row.usage is None and not row.unpriced):
             return
         self.calls += 1
         if row.usage is None:
@@ -104,6 +105,7 @@ def row_of(node: Node, repeat_of: int | None = None) -> StepRow:
         cost_usd=node.cost_usd,
         replayed=step.replayed,
         repeat_of=repeat_of,
+        unpriced=node.unpriced,
     )
 
 

@@ -2,10 +2,12 @@
 
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
-from otel_agent.faults import UserError
+from otel_agent.cli.failures import one_line_errors, say_error
+from otel_agent.cli.streams import prepare_streams
 
 # Each is `command` in the module of its name; `import` is a keyword, hence `import_`.
 COMMANDS = {
@@ -27,6 +29,10 @@ COMMANDS = {
 }
 
 
+# The user's own program runs inside these, and its streams and tracebacks must stay as they are.
+_HOSTS = ("run", "replay")
+
+
 class LazyCommands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -37,6 +43,18 @@ class LazyCommands(click.Group):
         module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
         command: click.Command = import_module(f"otel_agent.cli.{module}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if name not in _HOSTS:
+            prepare_streams()
+        return name, command, rest
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with one_line_errors(hosting=lambda: ctx.invoked_subcommand in _HOSTS):
+            return super().invoke(ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -51,7 +69,14 @@ def cli() -> None:
 
 def main() -> None:
     try:
-        cli(prog_name="otel-agent")
-    except UserError as error:
-        click.echo(f"Error: {error}", err=True)
-        sys.exit(2)
+        status = cli.main(None if sys.argv[1:] else ["--help"], "otel-agent", standalone_mode=False)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "otel-agent"
+        say_error(f"{error.format_message()} See `{command} --help`.")
+        status = error.exit_code
+    except click.ClickException as error:
+        say_error(error.format_message())
+        status = error.exit_code
+    except click.Abort:
+        status = 130
+    sys.exit(status)

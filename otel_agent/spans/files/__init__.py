@@ -1,0 +1,1 @@
+"""Files of spans: what `import` and `replay` read."""
