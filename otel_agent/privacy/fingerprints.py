@@ -10,6 +10,8 @@ from otel_agent.privacy.marks import MARK_START
 
 KEY_FILE = "masking.key"
 _KEY_BYTES = 32
+# For a folder that cannot keep a key. Drawn now, so that forked workers share it.
+_PROCESS_KEY = os.urandom(_KEY_BYTES)
 
 
 class Fingerprints:
@@ -17,8 +19,6 @@ class Fingerprints:
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        # Drawn now, so that threads and forked workers that cannot keep a key agree on this one.
-        self._new_key = os.urandom(_KEY_BYTES)
 
     def mark(self, rule: str, value: bytes) -> str:
         return f"{MARK_START}{rule}:{blake2s(value, key=self._key, digest_size=6).hexdigest()}]"
@@ -31,7 +31,7 @@ class Fingerprints:
                 prepare_home(self._home)
                 # Racing processes each append a key, and all then use the first.
                 with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as key_file:
-                    key_file.write(self._new_key)
+                    key_file.write(os.urandom(_KEY_BYTES))
             return path.read_bytes()[:_KEY_BYTES]
         except OSError:
-            return self._new_key
+            return _PROCESS_KEY

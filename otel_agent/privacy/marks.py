@@ -4,6 +4,7 @@ import re
 
 MARK_START = "[masked:"
 MARK = re.compile(r"(\[masked:[A-Za-z0-9_-]{1,40})(?::[0-9a-f]{12})?\]")
+MARK_BYTES = re.compile(MARK.pattern.encode())
 
 # Stands for content that could not be masked, and so is not kept.
 WITHHELD = "[masked:withheld]"

@@ -1,53 +1,128 @@
-"""Masking of texts, JSON values and spans."""
+"""The masker: the one place that text, JSON and spans pass on their way to any destination."""
 
-import re
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
+from otel_agent.faults import report_fault
+from otel_agent.privacy.attributes import AttributeMasker
+from otel_agent.privacy.content import without_command_line, without_content
+from otel_agent.privacy.expressions import to_text
 from otel_agent.privacy.fingerprints import Fingerprints
-from otel_agent.privacy.marks import Masked, has_mask
+from otel_agent.privacy.marks import WITHHELD
 from otel_agent.privacy.settings import Masking
-from otel_agent.spans.record import Span
-
-_FIELD = re.compile(r"(?i)(password|secret|api_?key|authorization|token)$")
-_VALUE = re.compile(r"(?P<api_key>\bsk-[\w-]{20,})|(?P<email>[\w.+-]{1,64}@[\w-]+\.[a-z.]*[a-z])", re.ASCII)
+from otel_agent.privacy.texts import Texts
+from otel_agent.spans.record import Attributes, Event, Span
 
 
 class Masker:
+    """Thread-safe, and never raises: what cannot be masked is withheld. Masking again changes nothing."""
+
     def __init__(self, home: Path, masking: Masking, capture_content: bool) -> None:
         self.capture_content = capture_content
-        self._mark = Fingerprints(home).mark
+        self._texts = Texts(masking, Fingerprints(home))
+        self._attributes = AttributeMasker(self._texts)
+        self._suspects = self._texts.suspects
+        self._reads_everything = self._texts.reads_everything
+        # Spans come in long rows with one resource: the last one, and its masked form.
+        self._resource: tuple[Attributes, Attributes] = {}, {}
 
     def text(self, text: str) -> str:
-        return _VALUE.sub(lambda found: self._mark(str(found.lastgroup), found[0].encode()), text)
+        """A text that is JSON stays valid JSON."""
+        try:
+            return self._texts.text(text)
+        except Exception as fault:
+            report_fault("masking a text", fault)
+            return WITHHELD
 
     def json(self, encoded: str) -> str:
-        return msgspec.json.encode(self._value(msgspec.json.decode(encoded))).decode()
+        """Valid JSON in, valid JSON out."""
+        try:
+            data = encoded.encode("utf-8", "surrogatepass")
+            suspects = self._suspects(data)
+            if suspects or self._reads_everything:
+                return to_text(self._texts.json(data, suspects))
+            return encoded
+        except Exception as fault:
+            report_fault("masking a value", fault)
+            return f'"{WITHHELD}"'
+
+    def hits(self, text: str) -> list[tuple[int, int, str]]:
+        """The edits that make `self.text(text)`: start, end and replacement, in order and apart."""
+        try:
+            return self._texts.hits(text) if text else []
+        except Exception as fault:
+            report_fault("masking a text", fault)
+            return [(0, len(text), WITHHELD)]
 
     def span(self, span: Span) -> Span:
-        return msgspec.structs.replace(
-            span,
-            name=self.text(span.name),
-            status_message=self.text(span.status_message),
-            attributes=self._value(span.attributes),
-            events=[msgspec.structs.replace(e, attributes=self._value(e.attributes)) for e in span.events],
-        )
+        """The masked span, which is the same object if nothing had to change. `span` is left as it is."""
+        try:
+            return self._masked(span if self.capture_content else without_content(span))
+        except Exception as fault:
+            report_fault("masking a span", fault)
+            return self._withheld(span)
 
-    def _value(self, value: Any, key: str = "") -> Any:
-        if isinstance(value, Masked):
-            return str(value)
-        if _FIELD.search(key) and not has_mask(str(value)):
-            return self._mark("secret", str(value).encode())
-        if isinstance(value, dict):
-            return {key: self._value(item, key) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._value(item) for item in value]
-        return self.text(value) if isinstance(value, str) else value
+    def _masked(self, span: Span) -> Span:
+        attributes, name = self._attributes.mask(span.attributes, span.name)
+        if attributes is not span.attributes or name is not span.name:
+            span = replace(span, attributes=attributes, name=str(name))
+        given, resource = self._resource
+        if span.resource is not given or resource is not given:
+            span = self._with_resource(span, given, resource)
+        if span.scope is not None and span.scope.attributes:
+            span = replace(span, scope=replace(span.scope, attributes=self._mask(span.scope.attributes)))
+        if span.events or span.status_message or span.links or span.trace_state:
+            span = replace(
+                span,
+                status_message=str(self._texts.text(span.status_message)) if span.status_message else "",
+                trace_state=self._texts.text(span.trace_state, hooked=False),
+                events=[self._event(event) for event in span.events],
+                links=[
+                    replace(
+                        link,
+                        attributes=self._mask(link.attributes),
+                        trace_state=self._texts.text(link.trace_state, hooked=False),
+                    )
+                    for link in span.links
+                ],
+            )
+        return span
+
+    def _with_resource(self, span: Span, given: Attributes, masked: Attributes) -> Span:
+        if span.resource is not given:
+            given = span.resource
+            masked = self._mask(given if self.capture_content else without_command_line(given))
+            self._resource = given, masked
+        return span if masked is given else replace(span, resource=masked)
+
+    def _mask(self, attributes: Attributes) -> Attributes:
+        return self._attributes.mask(attributes)[0]
+
+    def _event(self, event: Event) -> Event:
+        attributes, name = self._attributes.mask(event.attributes, event.name)
+        return replace(event, name=str(name), attributes=attributes)
+
+    def _withheld(self, span: Span) -> Span:
+        """The span's facts, or else only its place in the trace."""
+        try:
+            return self._masked(without_content(span))
+        except Exception:
+            return Span(
+                span.v,
+                span.trace_id,
+                span.span_id,
+                span.parent_span_id,
+                WITHHELD,
+                span.start_time_unix_nano,
+                span.end_time_unix_nano,
+                span.status,
+                attributes={},
+                resource={},
+                flags=span.flags,
+            )
 
 
-@lru_cache(maxsize=16)
 def masker_for(home: Path, masking: Masking | None = None, capture_content: bool = True) -> Masker:
+    """The masker for a data folder. It touches the folder only once it has something to mask."""
     return Masker(home, masking or Masking(), capture_content)

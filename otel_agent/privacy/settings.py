@@ -37,7 +37,9 @@ class Masking:
     ) -> None:
         if hook is not None and not callable(hook):
             raise UserError("Masking's hook must be a function that takes a text and returns a text.")
-        named = patterns.items() if isinstance(patterns, Mapping) else [("custom", p) for p in _many(patterns)]
+        named = (
+            patterns.items() if isinstance(patterns, Mapping) else [("custom", p) for p in _many(patterns)]
+        )
         object.__setattr__(self, "patterns", tuple(_compile(name, pattern) for name, pattern in named))
         object.__setattr__(self, "fields", _many(fields))
         object.__setattr__(self, "allow", _many(allow))

@@ -1,0 +1,136 @@
+"""The field names whose values are masked. Names are compared by whole words, in any case style."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from otel_agent.privacy import checks
+from otel_agent.privacy.expressions import any_spelling
+
+USER_RULE = "field"
+LONGEST_NAME = 200
+
+# In a term, `_` is an optional break between words.
+# These count anywhere in a name (`password_for_db`), unless its last word makes it a fact about the secret.
+_SECRET_WORDS = "pass_(?:word|wd|phrase|code)s?|secrets?|(?:api|private|access)_keys?|credentials?"
+# These count at the end of a name only: `github_token`, but not `token_budget`.
+_LAST_WORDS = {
+    "secret": "token|(?:access|api|auth|refresh)_tokens?|auth|authorization|bearer|jwt|cookies?|pwd|pass|pw"
+    "|creds|otp|totp|mnemonic|seed_phrase|(?:recovery|backup|verification)_codes?|(?:php|j)sess(?:ion)?id"
+    "|(?:account|app|auth|client|encryption|hmac|license|master|priv|role|service|shared|signing|ssh|storage"
+    "|subscription|openai|anthropic|azure|aws|gemini|google|stripe)_key"
+    "|密码|密碼|口令|密钥|秘钥|密鑰|金鑰|私钥|私鑰|令牌|權杖",
+    "pin": "pin|pin_code",
+    "card": "(?:card|cc)_(?:number|num|no)|credit_card|cvv|cvc|security_code|iban|卡号|卡號",
+    "phone": "(?:tele|cell)?phones?(?:_(?:numbers?|no))?|mobile(?:_(?:number|no))?|tel|fax"
+    "|电话|電話|手机|手機",
+    "national_id": "ssn|social_security(?:_number)?|(?:national|tax)_id|id_card(?:_(?:number|no))?|id_number"
+    "|passport(?:_(?:number|no))?|身份证|身分證|身份證|护照|護照",
+    "address": "address(?:es)?|addr|street|地址|住址",
+    "birth_date": "birth_(?:date|day)|date_of_birth|dob|生日|出生日期|出生年月日",
+    "health": "diagnos[ie]s|medications?|allerg(?:y|ies)|symptoms?|prescriptions?|blood_(?:type|pressure)"
+    "|(?:health|medical|clinical)_(?:conditions?|data|history|info|notes?|records?|status)|mental_health"
+    "|health|disability|hiv_status|诊断|診斷|病史|病历|病歷|过敏史|過敏史|血型|用药|用藥",
+}
+# What may follow a last word and leave its meaning as it is.
+_SUFFIX = r"(?:_(?:value|str|string|text|header|hash|prod|dev|line|号|號|字號|码|碼))*"
+
+_FACT_ABOUT = (
+    r"_(?:count|length|len|size|type|kind|name|names|id|arn|url|uri|path|file|dir|env|var|field|label|policy"
+    r"|required|enabled|set|valid|strength|status|error|provider|source|method|mode|version|format|scopes?"
+    r"|manager|store|reset|changed|expiry|expires|expired|ttl|at|date|time|days|attempts|description|title"
+    r"|py|js|ts|go|rs|java|txt|md|json|ya?ml|toml|html)$"
+)
+_OTHER_MEANING = (
+    r"(?:(?:max|min|num|n|per|total|input|output|prompt|completion|cached|reasoning|first|last|next|page"
+    r"|continuation|sync|cancel|cancellation|eos|bos|pad|unk|sep|cls|mask|stop|start|end|unexpected)_token"
+    r"|(?:ip|ipv_\d|mac|e_?mail|server|client|peer|host|remote|local|bind|listen|network|socket|proxy|memory"
+    r"|base|web|url|contract|wallet)_addr(?:ess|esses)?|wall_street"
+    r"|(?:first|second|last|forward|backward|render|single|multi|one|two|tests?|boarding|low|high|by)_pass"
+    r"|(?:service|system|cluster|server|db)_health(?:_status)?)"
+    r"|(?:ip|mac|网络|網路|邮箱|邮件|郵件|服务器|接口|链接|下载|内存)_地址"
+)
+
+_EMPTY = (
+    rb"(?i)null|none|nil|undefined|n/a|\[\]|\{\}|[*.\s]*|[\[<]?redacted[\]>]?|<[a-z_ -]+>"
+    rb"|\$\{[a-z_]\w*\}|(?-i:\$[A-Z_]+)|\{\{? ?[a-z_.]+ ?\}\}?|%s"
+)
+_SWITCH = rb"(?i)true|false|required|optional|enabled|disabled|basic|bearer|oauth2?|include|omit|same-origin"
+_NOT_POSTAL = (
+    rb"(?i)0x[0-9a-f]+|(?:\w+://|/)[!-~]*|localhost(?::\d+)?|[\w-]*(?:\.[\w-]+){2,}(?:[:/]\d+)?|[\w.-]*:\d+"
+    rb"|[0-9a-f]*(?::[0-9a-f]*){2,}|[\w.+-]+@[\w.-]+|[a-z-]+\.[a-z]+|[a-z]{1,3}\d+(?::[a-z]+\d+)?"
+)
+_SERVICE_HEALTH = rb"(?i)ok|up|down|(?:un)?healthy|degraded|green|yellow|red|passing|true|false|[\d.%]+"
+_FEWEST_DIGITS = {"pin": 4, "card": 3, "phone": 7, "national_id": 6}
+
+
+def _words(name: str) -> str:
+    """`X-APIKey2` as `_x_api_key_2`. Each character of a script without spaces is a word."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W_]", name[-LONGEST_NAME:])
+    return "_" + "_".join(words).lower()
+
+
+def _over_words(terms: str) -> str:
+    return re.sub(r"_?([^\0-\x7f])", r"_\1", terms).replace("_", "_?")
+
+
+class Fields:
+    def __init__(self, extra: Iterable[str], allowed: Iterable[str]) -> None:
+        self._extra = [_words(name)[1:] for name in extra]
+        self._allowed = tuple(_words(name) for name in allowed)
+        self.rule_for = lru_cache(maxsize=4096)(self._rule_for)
+        self.rule_for_path = lru_cache(maxsize=4096)(self._rule_for_path)
+
+    def expression(self) -> str:
+        """For RE2: finds the end of every name that may have a rule, and some that have none."""
+        extra = [
+            "".join(
+                letter if letter.isascii() else f"(?:{letter}|{re.escape(letter.upper())})" for letter in name
+            )
+            for name in self._extra
+        ]
+        last_words = "|".join([*_LAST_WORDS.values(), *extra])
+        terms = rf"(?:{_SECRET_WORDS})[\w.-]*|(?:{last_words}|{_SECRET_WORDS}){_SUFFIX}"
+        return rf"(?i:{any_spelling(terms.replace('_', '[_. -]?'))})(?:[_ -]?\d\d?)??"
+
+    def _rule_for_path(self, key: str) -> str | None:
+        """The rule for a flattened attribute key, which may name a field further up: `user.address.city`."""
+        rule = self.rule_for(key)
+        if rule or _words(key).endswith(self._allowed) or re.search(_FACT_ABOUT, _words(key)):
+            return rule
+        parts = key[-LONGEST_NAME:].split(".")
+        return next(filter(None, (self.rule_for(".".join(parts[:n])) for n in range(1, len(parts)))), None)
+
+    def _rule_for(self, name: str) -> str | None:
+        words = _words(name)
+        if words.endswith(self._allowed):
+            return None
+        ending = _over_words(_SUFFIX) + r"(?:_\d+)?$"
+        if self._extra and re.search(f"_(?:{'|'.join(self._extra).replace('_', '_?')}){ending}", words):
+            return USER_RULE
+        if re.search(rf"_(?:{_over_words(_OTHER_MEANING)})(?:_\d+)?$", words):
+            return None
+        # No break is needed before these words: PGPASSWORD, clientsecret.
+        if re.search(f"(?:{_over_words(_SECRET_WORDS)})(?:_|$)", words):
+            return None if re.search(_FACT_ABOUT, words) else "secret"
+        for rule, terms in _LAST_WORDS.items():
+            if re.search(f"_(?:{_over_words(terms)}){ending}", words):
+                return rule
+        return None
+
+
+def is_sensitive(rule: str, name: str, value: bytes) -> bool:
+    """Whether a field with this rule holds what its name suggests, and not a blank, a switch or a host."""
+    if rule in _FEWEST_DIGITS:
+        return len(checks.digits_of(value)) >= _FEWEST_DIGITS[rule]
+    if len(value) > LONGEST_NAME:
+        return True
+    if re.fullmatch(_EMPTY, value):
+        return False
+    if rule == "health":
+        return "health" not in name.lower() or not re.fullmatch(_SERVICE_HEALTH, value)
+    if rule == "address" and re.fullmatch(_NOT_POSTAL, value):
+        return False
+    if name.endswith("PWD") and value.startswith(b"/"):
+        return False
+    return rule == USER_RULE or not re.fullmatch(_SWITCH, value)

@@ -1,0 +1,98 @@
+"""Finds what is to be masked. One pass over a text proves it clean, or names the expressions to run."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import re2
+
+from otel_agent.privacy.expressions import ESCAPE, re2_options
+from otel_agent.privacy.fields import Fields
+from otel_agent.privacy.pairs import AFTER_NAME, OPTION, UNSPACED, Finding, Pairs
+from otel_agent.privacy.patterns import SHAPES, Shape, is_labelled_harmless
+
+# Some JSON writers escape `/`, `=`, `&`, `+` or quotes, which hides them until the string is decoded.
+_NEEDLESS_ESCAPE = r"(\\(?:/|u00[2-7]))"
+
+
+class Scanner:
+    def __init__(self, fields: Fields) -> None:
+        self._fields = fields
+        names = [f"({fields.expression()}){AFTER_NAME}", OPTION, UNSPACED]
+        self._expressions = [*(shape.expression for shape in SHAPES), *names, _NEEDLESS_ESCAPE]
+        together = re2.Set.SearchSet(re2_options())
+        for expression in self._expressions:
+            together.Add(expression.encode())
+        together.Compile()
+        # The numbers of the expressions that match somewhere; None for a clean text.
+        self.suspects: Callable[[bytes], list[int] | None] = together.Match
+
+    def findings(self, data: bytes, suspects: list[int]) -> Iterator[Finding]:
+        """What to mask in free text, in no order and perhaps overlapping."""
+        for number in suspects:
+            expression = self._expressions[number]
+            if number < len(SHAPES):
+                yield from _values(SHAPES[number], data)
+            elif expression is not _NEEDLESS_ESCAPE:
+                yield from self._pairs(expression, data)
+
+    def places(self, data: bytes, suspects: list[int]) -> list[int]:
+        """In JSON, an offset inside each string or number that needs a closer look, in order."""
+        places = []
+        for number in suspects:
+            if number < len(SHAPES):
+                places += [found.start for found in _values(SHAPES[number], data)]
+            else:
+                search, at = _compiled(self._expressions[number]).search, 0
+                while found := search(data, at):
+                    at = found.end(1)
+                    places.append(at - 1)
+        return sorted(places)
+
+    def _pairs(self, expression: str, data: bytes) -> Iterator[Finding]:
+        pairs = Pairs(data)
+        search, at = _compiled(expression).search, 0
+        while found := search(data, at):
+            start, at = found.span(1)
+            name = _name_at(data, start, at)
+            if rule := self._fields.rule_for(name):
+                for finding in pairs.after(name, at, rule):
+                    yield finding
+                    at = finding.end
+
+
+@cache
+def _compiled(expression: str) -> Any:
+    return re2.compile(expression.encode(), re2_options())
+
+
+def _values(shape: Shape, data: bytes) -> Iterator[Finding]:
+    search, at = _compiled(shape.expression).search, 0
+    while found := search(data, at):
+        start, at = found.span(1)
+        value = data[start:at]
+        if shape.check and not shape.check(value):
+            if shape.is_number and b" " in value:
+                at = start + 1  # the real number may start at a later group of digits
+        elif not (shape.is_number and is_labelled_harmless(data, start)) and not _is_decorator(data, start):
+            yield Finding(start, at, shape.rule)
+
+
+def _is_decorator(data: bytes, start: int) -> bool:
+    r"""In `\n@app.route`, the `n` is no mailbox."""
+    return start > 0 and data.startswith((b"\\n@", b"\\t@"), start - 1)
+
+
+def _name_at(data: bytes, start: int, end: int) -> str:
+    """The whole name of which a part was found, with the word before it: "IP address"."""
+    text = data[max(0, start - 40, end - 200) : end].decode("utf-8", "replace")
+    if "\\" in text or "%" in text or "[" in text:
+        text = re.sub(r"\\+u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
+        text = re.sub(ESCAPE, "\n", text)
+    # Matched backwards, since a search for an expression that ends at the end tries every start.
+    name = re.match(r"[\w.-]*(?: [\w-]+){0,%d}" % (data.count(b" ", start, end) + 1), text[::-1])
+    words = name[0][::-1] if name else ""
+    # A name of several parts is complete: in "secret max_token", the first word is not part of it.
+    last = words.rpartition(" ")[2]
+    return last if b" " not in data[start:end] and re.search(r"[_.-]", last) else words
