@@ -72,6 +72,7 @@ PLANNED_STEPS: Final = "otel_agent.plan.steps"
 UNKNOWN_TOOL_ERROR: Final = "UnknownTool"  # the `error.type` of a call to a tool that does not exist
 
 REPLAY_SOURCE: Final = "otel_agent.replay.source"  # the id of the recorded run
+MASK_CHECK: Final = "otel_agent.mask_check"  # beside masked arguments: equal under the same masking key
 REPLAYED: Final = "otel_agent.replayed"  # on a step whose body did not run
 
 TURN_SENDER: Final = "otel_agent.turn.sender"  # the turn's content is in OUTPUT

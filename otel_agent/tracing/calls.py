@@ -14,7 +14,7 @@ from otel_agent.tracing.generators import follow, follow_async
 from otel_agent.tracing.step import Step
 from otel_agent.tracing.tool_output import capped, error_text
 
-_GENERATOR_FORMS = {types.GeneratorType: "generator", types.AsyncGeneratorType: "async_generator"}
+_GENERATOR_FORMS: dict[type, str] = {types.GeneratorType: "generator", types.AsyncGeneratorType: "async_generator"}
 
 
 class _Unawaited:

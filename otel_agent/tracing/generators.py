@@ -90,7 +90,7 @@ class GeneratorFunction:
         self._call = call
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         wrapped = vars(self)["__wrapped__"]
         return types.FunctionType if hasattr(wrapped, "__code__") else GeneratorFunction
 

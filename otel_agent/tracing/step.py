@@ -8,7 +8,7 @@ from opentelemetry import context as otel_context
 from opentelemetry import trace
 
 from otel_agent.faults import contained, report_fault
-from otel_agent.privacy.marks import Masked
+from otel_agent.privacy.marks import MARK_START, Masked
 from otel_agent.spans import names
 from otel_agent.spans.step import Ending
 from otel_agent.spans.unicode import valid_text
@@ -16,8 +16,9 @@ from otel_agent.tracing import errors
 from otel_agent.tracing.ambient import NOTHING, active_step, ambient
 from otel_agent.tracing.configuration import current_recording
 from otel_agent.tracing.definition import REPLAYED_KINDS, Definition
+from otel_agent.tracing.ids import roots_in_trace
 from otel_agent.tracing.steering import process_steerers
-from otel_agent.tracing.values.capture import capture, capture_text, encode
+from otel_agent.tracing.values.capture import capture, capture_text, encode, mask_check
 from otel_agent.tracing.values.walker import Shape, Walker, to_plain
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class Step:
     stand_in: Callable[[], Any] | None = None
     model_call: "ModelCall | None" = None
     start_time: int | None = None  # if earlier than `begin`
+    root_in_trace = 0  # if set, the span has no parent and joins the trace with this id
     ended = False
     _outer_context: otel_context.Context | None = None
 
@@ -123,6 +125,8 @@ class Step:
             report_fault("recording a step's input", fault)
 
         for steerer in self.steerers:
+            steerer.screen(self)
+        for steerer in self.steerers:
             steerer.admit(self)
 
         self._outer_context = outer = otel_context.get_current()
@@ -133,9 +137,13 @@ class Step:
                 attributes |= self._surroundings.tags(self.recording.masker)
             if self.model_call is not None:
                 name = self._model_span_name()
-            self.span = self.recording.tracer.start_span(
-                name, outer, definition.span_kind, attributes, start_time=self.start_time
-            )
+            start_span, kind = self.recording.tracer.start_span, definition.span_kind
+            if self.root_in_trace:
+                with roots_in_trace(self.root_in_trace):
+                    no_parent = trace.set_span_in_context(trace.INVALID_SPAN, outer)
+                    self.span = start_span(name, no_parent, kind, attributes)
+            else:
+                self.span = start_span(name, outer, kind, attributes, start_time=self.start_time)
             if self.span is not trace.INVALID_SPAN:
                 otel_context.attach(trace.set_span_in_context(self.span, outer))
             if not self.steerers and not self.span.is_recording():
@@ -228,6 +236,8 @@ class Step:
         plain = walker.plain(value)
         if self.needs_values:
             self.arguments = self._note(self.definition.input_key, plain, walker.whole)
+            if MARK_START in self.arguments:
+                self.attributes[names.MASK_CHECK] = mask_check(self.recording.masker)
         if self.model_call is not None:
             self.note_model(
                 self.model_call.request(plain if isinstance(plain, dict) else {"messages": plain})

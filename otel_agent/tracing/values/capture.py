@@ -1,6 +1,8 @@
 """A value as it goes on a span: encoded, then masked, then cut."""
 
+import functools
 import json
+import zlib
 from typing import Any
 
 import msgspec
@@ -26,6 +28,12 @@ def capture(plain: Any, masker: Masker, max_bytes: int) -> tuple[Masked, int | N
     if len(masked) * 4 > max_bytes and (cut := cut_json(masked, max_bytes)) is not masked:
         return Masked(cut), len(masked)
     return Masked(masked), None
+
+
+@functools.lru_cache(maxsize=16)
+def mask_check(masker: Masker) -> str:
+    """Equal for maskers that share a key, whose fingerprints can therefore be compared."""
+    return f"{zlib.crc32(masker.json(encode({'password': 'a fixed probe'})).encode()):08x}"
 
 
 def capture_text(text: str, masker: Masker, max_bytes: int) -> Masked:

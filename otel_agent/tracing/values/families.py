@@ -32,6 +32,8 @@ Family = Literal[
     "object",
 ]
 
+VALIDATION_ERROR = "pydantic_core._pydantic_core:ValidationError"
+
 _BY_BASE: list[tuple[type | tuple[type, ...], Family]] = [
     (enum.Enum, "enum"),
     ((str, int, float), "scalar"),
@@ -93,6 +95,12 @@ class Class(NamedTuple):
 def lineage(kind: type) -> list[str]:
     """The class and its bases, each as "package.Name"."""
     return [f"{str(base.__module__).partition('.')[0]}.{base.__name__}" for base in kind.__mro__]
+
+
+def is_known_by_name(kind: type) -> bool:
+    """Whether the class is a listed library's own, rather than a subclass from elsewhere."""
+    package = lineage(kind)[0].partition(".")[0]
+    return any(name.startswith(f"{package}.") and name in _BY_NAME for name in lineage(kind))
 
 
 def label_of(kind: type) -> str:

@@ -20,7 +20,7 @@ import msgspec
 
 from otel_agent.spans.otlp_rules import finite
 from otel_agent.tracing.values import media
-from otel_agent.tracing.values.families import Class, classify
+from otel_agent.tracing.values.families import VALIDATION_ERROR, Class, classify
 
 Shape = list[Any] | None
 
@@ -58,7 +58,7 @@ class Walker:
         self._object_depth = 0
 
     def plain(self, value: Any) -> Any:
-        kind = type(value)
+        kind: Any = type(value)
         self.shape = None
         self.room -= 2
         if kind is str:
@@ -215,7 +215,7 @@ class Walker:
         if type(value) is types.MappingProxyType:
             return self._dict(dict(value))
         base = collections.OrderedDict if isinstance(value, collections.OrderedDict) else dict
-        return self._dict(dict(base.items(value)), known.label)  # type: ignore[arg-type]
+        return self._dict(dict(base.items(value)), known.label)
 
     def _read_sequence(self, value: Any, known: Class) -> Any:
         base: Any = next(base for base in _SEQUENCES if isinstance(value, base))
@@ -255,6 +255,8 @@ class Walker:
         return self._dict(_fields_of(value, known), known.label)
 
     def _read_exception(self, value: Any, known: Class) -> Any:
+        if known.label == VALIDATION_ERROR:  # it keeps its fields out of reach
+            return self._dict({"title": value.title, "errors": value.errors(include_url=False)}, known.label)
         fields = _fields_of(value, known)
         # Setting an unused slot, such as an OSError's file name, to None would change the message.
         used = {name: item for name, item in fields.items() if item is not None or name not in known.slots}

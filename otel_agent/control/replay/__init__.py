@@ -1,0 +1,1 @@
+"""Running a program against a recorded run."""
