@@ -143,4 +143,5 @@ def _summary(report: Report) -> str:
     read = f"Read {plural(report.spans, 'span')} of {plural(report.runs, 'run')}"
     new = f"{plural(report.new_spans, 'new span')}, {plural(report.new_runs, 'new run')}"
     left_out = f", {plural(report.problem_count, 'problem')}" if report.problem_count else ""
-    return f"{read} from {plural(report.files, 'file')}: {new if report.new_spans else 'no new spans'}{left_out}."
+    files = plural(report.files, "file")
+    return f"{read} from {files}: {new if report.new_spans else 'no new spans'}{left_out}."

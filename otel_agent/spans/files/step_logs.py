@@ -71,7 +71,7 @@ class _Session:
         self._model: str | None = None
         self._model_calls: list[Span] = []  # these two wait for their results
         self._tool_calls: dict[str, dict[str, Span]] = {}
-        self._last_error: StepEvent | None = None  # if nothing but its own tool's result has followed it
+        self._last_error: StepEvent | None = None  # if it is the latest event
         self._whole: list[Span] = []
 
     def add(self, event: StepEvent, event_id: str, at: int) -> list[Span]:
@@ -96,21 +96,23 @@ class _Session:
             case "final_answer":
                 self._root.attributes |= _as_json({names.OUTPUT: event.text})
                 self._end_root(self._root)
-        if event.type != "tool_result" or event.ok is not False:
-            self._last_error = event if event.type == "error" else None
+        self._last_error = event if event.type == "error" else None
         return self._take()
 
     def finish(self) -> list[Span]:
+        """If the log grows, each of these comes again with a later end, and so takes this one's place."""
         if self._root is None:
             return []
         if self._last_error is not None:
-            self._leave_unanswered(self._root)
-            return self._take()
+            self._fail(self._root, self._last_error)
         tool_calls = [call for calls in self._tool_calls.values() for call in calls.values()]
-        still_open = [self._root, *self._model_calls, *tool_calls]
-        for span in still_open:
-            span.attributes[names.WRITER] = _WRITER
-        return still_open
+        left = [self._root, *self._model_calls, *tool_calls]
+        for span in left:
+            if span.status == "error":
+                span.end_time_unix_nano = span.events[-1].time_unix_nano
+            else:
+                span.attributes[names.WRITER] = _WRITER
+        return left
 
     def _take(self) -> list[Span]:
         whole, self._whole = self._whole, []
@@ -216,7 +218,7 @@ class _Session:
             span.status, span.status_message = "error", _text(event.content)
             span.attributes[names.ERROR_TYPE] = "ToolError"
         span.attributes |= _as_json({names.TOOL_RESULT: event.content})
-        self._end(span, event.duration)
+        self._end(span, None if span.events else event.duration)
 
     def _take_tool_call(self, result: StepEvent) -> Span | None:
         """The earliest waiting call of that tool, unless the result's duration points to another."""
