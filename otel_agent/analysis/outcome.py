@@ -34,7 +34,7 @@ def judge(nodes: list[Node], findings: list[Finding], is_alive: Callable[[str], 
         return Verdict("stopped", next(filter(None, messages), stops[0].error_message))
 
     roots = [top for top in tops if top.parent_id is None] or [top for top in tops if top.remote_parent]
-    if failed := next((root for root in roots if root.failed), None):
+    if failed := next((root for root in roots if root.failed), None) or _failed_last_agent(nodes, roots):
         return Verdict("failed", _error_text(failed))
     if opened:
         writers = {step.writer for step in opened if step.writer}
@@ -54,6 +54,15 @@ def _is_stop(step: Step) -> bool:
     if step.declared and step.declared.guard_warn_only:
         return False
     return step.ending == "stopped" or bool(step.declared and step.declared.guard_reason)
+
+
+def _failed_last_agent(nodes: list[Node], roots: list[Step]) -> Step | None:
+    """The OpenAI Agents SDK's traces have no status, so their last agent speaks for them."""
+    if not roots or "openai_agents" not in roots[0].emitter:
+        return None
+    agents = [node.step for node in nodes if node.step.kind == "agent" and not node.step.workflow]
+    last = max(agents, key=lambda agent: agent.end or 0, default=None)
+    return last if last and last.failed and roots[0].end else None
 
 
 def _awaits_a_root(tops: list[Step], roots: list[Step]) -> bool:

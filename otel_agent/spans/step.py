@@ -76,6 +76,7 @@ class Step(msgspec.Struct, omit_defaults=True, gc=False):
     embedding: bool = False  # a model call that makes vectors, not a reply
     workflow: bool = False  # an agent step that groups agents, or that has no name of its own
     span_name: str = ""  # of a model call that has a response id
+    is_report: bool = False  # says how a stream ended, whose request has an earlier span
     billing: Billing | None = None
 
 

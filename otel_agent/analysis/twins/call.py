@@ -64,7 +64,7 @@ def _combined(outer: Step, inner: Step) -> Step:
     step = with_facts_of(inner, outer)
     # Ours is shown, because replay finds its steps by their span ids; else the one with content.
     shows_inner = outer.emitter != names.SCOPE and (
-        inner.emitter == names.SCOPE or (outer.input_digest is None and inner.input_digest is not None)
+        inner.emitter == names.SCOPE or (outer.output_digest is None and inner.output_digest is not None)
     )
     shown, hidden = (inner, outer) if shows_inner else (outer, inner)
     step.span_id, step.emitter = shown.span_id, shown.emitter
@@ -79,6 +79,7 @@ def _combined(outer: Step, inner: Step) -> Step:
     step.call_id = inner.call_id or outer.call_id
     step.session, step.user = outer.session or inner.session, outer.user or inner.user
     step.replayed = outer.replayed or inner.replayed
+    step.is_report = outer.is_report
     step.embedding = outer.embedding or inner.embedding
     step.declared = shown.declared or hidden.declared
     step.input_digest = shown.input_digest if shown.input_digest is not None else hidden.input_digest
@@ -99,8 +100,10 @@ def _best_usage(trusted: Usage | None, other: Usage | None) -> Usage | None:
         return trusted or other
     cache, other_cache = ((usage.cache_read_tokens, usage.cache_write_tokens) for usage in (trusted, other))
     read, written, reasoning = trusted.input_tokens, trusted.output_tokens, trusted.reasoning_tokens
-    if other.input_tokens in (read, read + sum(other_cache)):
-        read, cache = other.input_tokens, max(cache, other_cache, key=sum)
-    if other.output_tokens in (written, written + other.reasoning_tokens):
-        written, reasoning = other.output_tokens, max(reasoning, other.reasoning_tokens)
+    if other.input_tokens == read:
+        cache = max(cache, other_cache, key=sum)
+    elif not any(cache) and other.input_tokens == read + sum(other_cache):
+        read, cache = other.input_tokens, other_cache
+    if not reasoning and other.output_tokens in (written, written + other.reasoning_tokens):
+        written, reasoning = other.output_tokens, other.reasoning_tokens
     return Usage(read, written, *cache, reasoning)

@@ -6,6 +6,7 @@ from typing import Final
 from otel_agent.analysis.twins.beside import pair_up
 from otel_agent.analysis.twins.call import Call, tokens_of
 from otel_agent.analysis.twins.nested import Enclosed, settle
+from otel_agent.analysis.twins.reports import attach_reports
 from otel_agent.analysis.walk import in_preorder
 from otel_agent.spans.step import Step
 
@@ -22,7 +23,7 @@ def may_have_twins(steps: list[Step]) -> bool:
     """A quick test that clears most runs: each kind of call has one emitter, and no call holds a span."""
     calls = [step for step in steps if step.kind in CALL_KINDS]
     sources = {(call.kind, call.emitter) for call in calls}
-    if len(sources) > len({kind for kind, _ in sources}):
+    if len(sources) > len({kind for kind, _ in sources}) or any(call.is_report for call in calls):
         return True
     if not {step.parent_id for step in steps}.isdisjoint([call.span_id for call in calls]):
         return True
@@ -49,6 +50,8 @@ def find_calls(ordered: list[Step], depths: list[int]) -> list[Call]:
     while around:
         _leave(around, len(ordered) - 1)
 
+    if any(call.step.is_report for call in calls):
+        attach_reports([call for call in calls if call.step.kind == "model" and call.spans])
     for kind in CALL_KINDS:
         finished = [call for call in calls if call.step.kind == kind and call.spans and call.step.end]
         if len(finished) > 1:

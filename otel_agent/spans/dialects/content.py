@@ -5,6 +5,7 @@ from typing import Any
 from otel_agent.spans import names
 from otel_agent.spans.dialects.events import with_event_content
 from otel_agent.spans.dialects.flat_messages import flat_list, flat_messages
+from otel_agent.spans.dialects.framework_parts import with_usual_parts
 from otel_agent.spans.dialects.kinds import role_of
 from otel_agent.spans.dialects.steps import error_of
 from otel_agent.spans.dialects.values import arguments_of, as_text, count, decoded, label, parsed, result_of
@@ -84,7 +85,9 @@ def _messages(value: Any, role_of_text: str = "user") -> list[Object]:
     value = parsed(value)
     if type(value) is str:
         return [{"role": role_of_text, "parts": read_parts(value)}] if value else []
-    return read_messages(value) or []
+    return (
+        read_messages([with_usual_parts(item) for item in (value if type(value) is list else [value])]) or []
+    )
 
 
 def _flat(attributes: Attributes, *prefixes: str) -> list[Object]:
@@ -97,21 +100,21 @@ def _flat(attributes: Attributes, *prefixes: str) -> list[Object]:
 def _vercel_reply(attributes: Attributes) -> list[Object]:
     """Vercel's own names give a reply's text and its tool calls apart."""
     calls = [
-        {
-            "id": call.get("toolCallId"),
-            "name": call.get("toolName"),
-            "arguments": call.get("input", call.get("args")),
-        }
-        for call in map(as_object, as_list(parsed(attributes.get("ai.response.toolCalls"))))
+        {**as_object(call), "type": "tool-call"}
+        for call in as_list(parsed(attributes.get("ai.response.toolCalls")))
     ]
-    text = attributes.get("ai.response.text")
-    return _messages({"role": "assistant", "content": text, "tool_calls": calls}) if calls else []
+    text = {"type": "text", "text": attributes.get("ai.response.text")}
+    return _messages({"role": "assistant", "content": [text, *calls]}) if calls else []
 
 
 def _offered(attributes: Attributes, keys: Keys) -> list[Any]:
     listed = as_list(parsed(attributes.get(keys.tools_offered)))
     listed = listed or [tool.get("json_schema") for tool in flat_list(attributes, "llm.tools")]
-    return [parsed(tool) for tool in listed or flat_list(attributes, "llm.request.functions")]
+    tools = [parsed(tool) for tool in listed or flat_list(attributes, "llm.request.functions")]
+    return [
+        {**tool, "parameters": tool["inputSchema"]} if "inputSchema" in as_object(tool) else tool
+        for tool in tools
+    ]
 
 
 def _last_text(messages: list[Object], role: str) -> str | None:

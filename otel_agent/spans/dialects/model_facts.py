@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+from otel_agent.spans import names
 from otel_agent.spans.dialects.values import as_text, count, digest, label, parsed
-from otel_agent.spans.dialects.vocabulary import Keys
+from otel_agent.spans.dialects.vocabulary import LOGFIRE_TYPE, Keys
 from otel_agent.spans.providers.finish import finish_reason
 from otel_agent.spans.providers.usage import read_usage
 from otel_agent.spans.record import Attributes
@@ -13,11 +14,12 @@ from otel_agent.spans.usage import Usage
 
 _STANDARD_TIERS = (None, "default", "standard", "auto")
 
-# These pass on Anthropic's and Bedrock's own input count, which leaves out the cache.
-_RAW_INPUT_EMITTERS = ("opentelemetry.instrumentation.ag2", "strands.telemetry.tracer")
+# These pass on Anthropic's own input count, which leaves out the cache, and give no total that shows it.
+_RAW_INPUT_EMITTERS = ("opentelemetry.instrumentation.ag2",)
 
 _RESPONSE_ID = re.compile(r'"id": ?"((?:chatcmpl-|resp_)[^"]+)')
 _MESSAGE_ID = re.compile(r'"id": ?"(msg_[^"]+)')
+_PRINTED_COUNT = re.compile(r"\b(\w{1,40}_tokens)=(\d{1,10})\b", re.ASCII)
 _PER_CALL_FIELDS = re.compile(r'"(?:id|call_id|toolCallId|toolUseId|signature)": ?"[^"]*"')
 _FROM_THE_MODEL = re.compile(r'"role": ?"(?:assistant|model)"')
 _SAYS_SOMETHING = re.compile(r'"(?:content|text|refusal|name|uri|file_id)": ?"(?!(?:\s|\\n)*")')
@@ -47,7 +49,10 @@ def read_model(step: Step, attributes: Attributes, keys: Keys) -> None:
         step.response_model = label(attributes[keys.response_model])
     if step.model is None and keys.request and type(request := parsed(attributes[keys.request])) is dict:
         step.model = label(request.get("model") or request.get("model_name"))
-    step.usage = _stated_usage(step, attributes, keys) or _usage_object(get(keys.usage_object))
+    # The provider's own usage object may break out the cache where the attributes do not.
+    if keys.usage_object and not keys.cache_read_tokens:
+        step.usage = _usage_object(attributes[keys.usage_object])
+    step.usage = step.usage or _stated_usage(step, attributes, keys)
     if keys.service_tier or keys.hour_cache_write_tokens:
         tier, hour_tokens = label(get(keys.service_tier)), count(get(keys.hour_cache_write_tokens))
         if hour_tokens or tier not in _STANDARD_TIERS:
@@ -61,6 +66,7 @@ def read_exchange(step: Step, attributes: Attributes, keys: Keys) -> None:
         reason = parsed(reason)
         step.finish_reason = finish_reason(reason[0] if type(reason) is list and reason else reason)
 
+    step.is_report = get(LOGFIRE_TYPE) == "log"
     raw_reply = get(keys.output)
     if keys.response_id:
         step.call_id = label(attributes[keys.response_id])
@@ -70,6 +76,9 @@ def read_exchange(step: Step, attributes: Attributes, keys: Keys) -> None:
             step.provider != "openai" and _MESSAGE_ID.search(raw_reply)
         )
         step.call_id = found[1] if found else None
+
+    if step.usage and type(raw_reply) is str and not keys.cache_read_tokens and step.emitter != names.SCOPE:
+        step.usage = _with_printed_details(step.usage, raw_reply)
 
     # A prompt is long and its emitter always writes it the same way, so it is not parsed.
     if prompt := get(keys.input_messages) or get(keys.input):
@@ -109,6 +118,22 @@ def _stated_usage(step: Step, attributes: Attributes, keys: Keys) -> Usage | Non
         written += reasoning
     # No call is answered for no tokens at all: zeros are what an emitter writes when it was not told.
     return Usage(read, written, cache_read, cache_write, reasoning) if read or written else None
+
+
+def _with_printed_details(usage: Usage, reply: str) -> Usage:
+    """smolagents states only the totals, but includes the `repr` of the provider's reply."""
+    place = reply.rfind("usage=")
+    printed = (
+        {name: int(number) for name, number in _PRINTED_COUNT.findall(reply, place)} if place > 0 else {}
+    )
+    cache_read = printed.get("cached_tokens", 0)
+    cache_write = printed.get("cache_write_tokens") or printed.get("cache_creation_input_tokens", 0)
+    reasoning = printed.get("reasoning_tokens", 0)
+    if printed.get("prompt_tokens") != usage.input_tokens or cache_read + cache_write > usage.input_tokens:
+        return usage
+    return Usage(
+        usage.input_tokens, usage.output_tokens, cache_read, cache_write, min(reasoning, usage.output_tokens)
+    )
 
 
 def _usage_object(value: Any) -> Usage | None:

@@ -109,7 +109,7 @@ def _read_container(step: Step, role: str, attributes: Attributes, keys: Keys) -
     if role != "step":
         own_name = label(attributes.get(keys.agent_name)) if role == "agent" else None
         step.kind, step.workflow = "agent", own_name is None
-        name = own_name or name or step.name.removeprefix("invoke_agent ")
+        name = own_name or name or step.name.removeprefix("invoke_agent ").removesuffix(".run")
     if name:
         step.name = name
     if (keys.input_tokens or keys.output_tokens or keys.usage_object) and (is_ours or role != "step"):
@@ -133,8 +133,10 @@ def _read_rare(step: Step, attributes: Attributes) -> None:
     get = attributes.get
     ending = get(names.ENDING)
     step.ending = ending if ending in _ENDINGS else None
-    step.failed = get(vocabulary.LANGFUSE_LEVEL) == "ERROR" or (
-        bool(get(names.ERROR_TYPE)) and step.emitter != names.SCOPE
+    step.failed = step.emitter != names.SCOPE and (
+        bool(get(names.ERROR_TYPE))
+        or get(vocabulary.LANGFUSE_LEVEL) == "ERROR"
+        or get(vocabulary.TOOL_STATUS) == "error"
     )
     step.remote_parent = step.parent_id is not None and get(vocabulary.LANGFUSE_ROOT) is True
     step.replayed = get(names.REPLAYED) is True
@@ -169,6 +171,8 @@ def _read_failure(step: Step, span: Span) -> None:
     if step.emitter != names.SCOPE and short_type in _CONTROL_FLOW:
         step.failed, step.ending = False, _CONTROL_FLOW[short_type]
         return
+    if step.emitter != names.SCOPE and error_type and step.ending == "interrupted":
+        step.ending = None  # its emitter recorded a failure and left it open, until the process ended
     step.failed = step.ending in (None, "closed_early")
     step.error_type = error_type
     step.error_message = message and message[:ERROR_MESSAGE_LENGTH]

@@ -85,6 +85,8 @@ def result_of(value: Any) -> Any:
             value = value["output"]
         if message := _tool_message(value):
             value = message.get("content")
+    elif type(value) is list and len(value) == 1 and type(value[0]) is dict and value[0].keys() == {"text"}:
+        value = value[0]["text"]  # Strands
     return parsed(value)
 
 

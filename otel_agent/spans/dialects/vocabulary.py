@@ -172,7 +172,12 @@ FACTS: Final[dict[str, tuple[str, ...]]] = {
         "ai.usage.outputTokenDetails.reasoningTokens",
         "ai.usage.reasoningTokens",
     ),
-    "usage_object": ("langfuse.observation.usage_details", "mlflow.chat.tokenUsage", "response_data"),
+    "usage_object": (
+        "langfuse.observation.usage_details",
+        "mlflow.chat.tokenUsage",
+        "gen_ai.usage.raw",
+        "response_data",
+    ),
     "service_tier": (
         "openai.response.service_tier",
         "gen_ai.openai.response.service_tier",
@@ -220,6 +225,8 @@ FACTS: Final[dict[str, tuple[str, ...]]] = {
     "tools_offered": (names.TOOL_DEFINITIONS, "ai.prompt.tools", "mlflow.chat.tools"),
 }
 
+LOGFIRE_TYPE: Final = "logfire.span_type"
+TOOL_STATUS: Final = "gen_ai.tool.status"
 LANGFUSE_LEVEL: Final = "langfuse.observation.level"
 LANGFUSE_MESSAGE: Final = "langfuse.observation.status_message"
 LANGFUSE_ROOT: Final = "langfuse.internal.is_app_root"
@@ -239,6 +246,7 @@ RARE: Final = frozenset(
         names.REPLAYED,
         names.TURN_SENDER,
         names.EVALUATION_NAME,
+        TOOL_STATUS,
         LANGFUSE_LEVEL,
         LANGFUSE_ROOT,
     }
