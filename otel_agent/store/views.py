@@ -23,7 +23,10 @@ class StoreUnavailable(UserError):
 
 
 class Filter(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Selects whole runs. Times are nanoseconds since the epoch, and compare with a run's start."""
+    """Selects whole runs. Times are nanoseconds since the epoch, and compare with a run's start.
+
+    In statistics, `model` also narrows the model table, tokens and cost, and `tool` the tool table.
+    """
 
     since: int | None = None
     until: int | None = None
@@ -176,6 +179,13 @@ class Session(msgspec.Struct):
 class SessionPage(msgspec.Struct):
     sessions: list[Session]
     total: int
+
+
+class Pruned(msgspec.Struct):
+    runs: int
+    spans: int
+    bytes_freed: int | None  # by the store; None in a dry run
+    dry_run: bool
 
 
 class Queries(Protocol):
