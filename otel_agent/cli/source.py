@@ -1,8 +1,7 @@
 """Where a command gets its answers: the service that holds the data folder, or else the store itself."""
 
 import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -11,6 +10,7 @@ import click
 from otel_agent.home import find_home
 from otel_agent.server.presence import find_service
 from otel_agent.server.settings import STORE_VARIABLE, TOKEN_VARIABLE, token_from_environment
+from otel_agent.store.views import StoreUnavailable
 
 if TYPE_CHECKING:
     from otel_agent.server.client import RemoteQueries
@@ -26,22 +26,37 @@ url_option = click.option(
 )
 
 
-@contextmanager
-def open_source(home: Path | str | None, url: str | None = None, *, create: bool = False) -> Iterator[Source]:
+def open_source(
+    home: Path | str | None, url: str | None = None, *, create: bool = False
+) -> AbstractContextManager[Source]:
     """Up-to-date `Queries`, with `add` and `prune`. Without `create`, a missing folder reads as empty."""
-    folder, token = find_home(home), token_from_environment() if url else None
-    if not url and (service := find_service(folder)):
-        url, token = service.url, service.key
     if url:
-        from otel_agent.server.client import RemoteQueries
+        return closing(_remote(url, token_from_environment()))
+    folder = find_home(home)
+    try:
+        return closing(_folders_source(folder, create, wait=1))
+    except StoreUnavailable:
+        # Another command has the store, or a service that was still starting when we looked.
+        return closing(_folders_source(folder, create, wait=10))
 
-        with closing(RemoteQueries(url, token)) as remote:
-            yield remote
-        return
 
-    from otel_agent.store.opening import open_store
+def _folders_source(home: Path, create: bool, wait: float) -> Source:
+    if service := find_service(home):
+        return _remote(service.url, service.key)
 
-    address = os.environ.get(STORE_VARIABLE) or (None if create or folder.exists() else ":memory:")
-    with closing(open_store(folder, address)) as store:
+    from otel_agent.store.opening import IN_MEMORY, open_store
+
+    has_store = create or home.exists() or os.environ.get(STORE_VARIABLE)
+    store = open_store(home, None if has_store else IN_MEMORY, wait=wait)
+    try:
         store.catch_up()
-        yield store
+    except BaseException:
+        store.close()
+        raise
+    return store
+
+
+def _remote(url: str, token: str | None) -> "RemoteQueries":
+    from otel_agent.server.client import RemoteQueries
+
+    return RemoteQueries(url, token)

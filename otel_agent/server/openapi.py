@@ -36,7 +36,7 @@ _components: dict[str, Schema] = {}
 
 @cache
 def _json(annotation: Any) -> Schema:
-    (schema,), components = msgspec.json.schema_components([annotation], "#/components/schemas/{name}")
+    (schema,), components = msgspec.json.schema_components([annotation], ref_template="#/components/schemas/{name}")
     _components.update(components)
     return {JSON: {"schema": schema}}
 

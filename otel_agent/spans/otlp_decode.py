@@ -1,7 +1,7 @@
 """OTLP protobuf to records."""
 
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -112,9 +112,10 @@ def _link(link: trace_pb2.Span.Link) -> Link:
     )
 
 
-def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
+def _attributes(pairs: Sequence[KeyValue]) -> Attributes:
     # Nearly every value is a text or a count, and reading those costs less than asking which is set.
-    return {pair.key: (held := pair.value).string_value or held.int_value or _value(held) for pair in pairs}
+    # Looping over a slice saves the IndexError with which protobuf's own containers end a loop.
+    return {pair.key: (held := pair.value).string_value or held.int_value or _value(held) for pair in pairs[:]}
 
 
 def _value(value: AnyValue) -> Any:
@@ -124,7 +125,7 @@ def _value(value: AnyValue) -> Any:
         case "double_value":
             return finite(value.double_value)
         case "array_value":
-            return [item.string_value or _value(item) for item in value.array_value.values]
+            return [item.string_value or _value(item) for item in value.array_value.values[:]]
         case "kvlist_value":
             return _attributes(value.kvlist_value.values)
         case "bytes_value":

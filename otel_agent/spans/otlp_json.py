@@ -40,20 +40,20 @@ def decode_json(source: bytes | dict[str, Any]) -> Decoded:
     """
     try:
         if isinstance(source, dict):
-            return _request(_strict_json(source))
+            return _request(strict_json(source))
         try:
             return _request(source)
         except msgspec.ValidationError:
             raise
         except (msgspec.DecodeError, UnicodeError):
-            return _request(_strict_json(json.loads(source.decode("utf-8-sig", "replace"))))
+            return _request(strict_json(json.loads(source.decode("utf-8-sig", "replace"))))
     except RecursionError:
         raise UserError("This JSON is nested too deeply to be OTLP. Flatten the attributes.") from None
     except ValueError as error:
         raise UserError(f"This is not an OTLP trace request in JSON: {error}.") from None
 
 
-def _strict_json(parsed: Any) -> bytes:
+def strict_json(parsed: Any) -> bytes:
     """JavaScript writes half of a cut emoji as it is, and Python writes NaN. Neither may cost a batch."""
     text = valid_text(json.dumps(parsed, ensure_ascii=False))
     return msgspec.json.encode(json.loads(text, parse_constant=str))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from otel_agent.spans.otlp_json import _strict_json as strict_json
+from otel_agent.spans.otlp_json import strict_json
 
 MAX_CHARACTERS = 256 * 2**20  # of one line, or of a document that is not written line by line
 
