@@ -1,7 +1,7 @@
 """Twins that are siblings or cousins: two emitters saw one call, and neither saw the other's span.
 
 A span is only ever paired with spans of other emitters, one of each, and only if they ran at the same
-time. So any number of identical parallel calls stay that number of calls.
+time or share a reply. So any number of identical parallel calls stay that number of calls.
 """
 
 from bisect import bisect_left, insort
@@ -14,6 +14,8 @@ from otel_agent.spans.step import Step
 
 # JavaScript emitters round times to the millisecond.
 CLOCK_SLACK = 1_000_000
+# Providers' ids are random and longer than this; those of local and mock servers often are neither.
+UNIQUE_ID_LENGTH = 20
 # Bounds on the search for one span's twin, which keep hostile traces linear.
 MOST_SOURCES = 8
 MOST_CANDIDATES = 16
@@ -77,15 +79,19 @@ def _take_twin(inner: Call, candidates: list[Call], by_id: bool) -> Call | None:
         if index < 0:
             break
         outer = candidates[index]
-        if _end(outer) <= step.start and index < first:
-            break
-        if by_id:
-            is_twin = not have_different_models(outer.step, step) or tokens_of(outer.step) == tokens_of(step)
-        else:
-            is_twin = _are_alike(outer, inner)
-        if is_twin:
+        overlaps = index >= first or _end(outer) > step.start
+        if _share_a_reply(outer.step, step, overlaps) if by_id else overlaps and _are_alike(outer, inner):
             return candidates.pop(index)
     return None
+
+
+def _share_a_reply(a: Step, b: Step, overlap: bool) -> bool:
+    """Of two spans with one id. Only an id too long to recur pairs them across a gap, as between clocks."""
+    if a.emitter == b.emitter:
+        return overlap and not have_different_models(a, b)
+    if not overlap and len(a.call_id or "") < UNIQUE_ID_LENGTH:
+        return False
+    return not have_different_models(a, b) or tokens_of(a) == tokens_of(b)
 
 
 def _are_alike(outer: Call, inner: Call) -> bool:

@@ -63,7 +63,8 @@ def _may_be(outer: Step, inner: Step) -> bool:
         return False
     if inner.embedding != outer.embedding or have_different_ids(outer, inner):
         return False
-    return inner.usage is None or not have_different_models(outer, inner)
+    # Two emitters may count one call differently, but one emitter does not.
+    return inner.usage is None or (outer.emitter != inner.emitter and not have_different_models(outer, inner))
 
 
 def _settle_tool(outer: Call, enclosed: list[Enclosed]) -> Enclosed:

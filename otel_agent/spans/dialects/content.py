@@ -3,25 +3,25 @@
 from typing import Any
 
 from otel_agent.spans import names
-from otel_agent.spans.dialects.events import with_event_content
 from otel_agent.spans.dialects.flat_messages import flat_list, flat_messages
 from otel_agent.spans.dialects.framework_parts import with_usual_parts
 from otel_agent.spans.dialects.kinds import role_of
 from otel_agent.spans.dialects.steps import error_of
+from otel_agent.spans.dialects.translation import translated
 from otel_agent.spans.dialects.values import arguments_of, as_text, count, decoded, label, parsed, result_of
 from otel_agent.spans.dialects.vocabulary import KNOWN, Keys, keys_among
 from otel_agent.spans.providers.messages import read_messages
 from otel_agent.spans.providers.parts import read_parts
 from otel_agent.spans.providers.replies import read_reply
 from otel_agent.spans.providers.requests import read_request, read_tools
-from otel_agent.spans.providers.shapes import Object, as_list, as_object
+from otel_agent.spans.providers.shapes import Object, as_list, as_object, objects_in
 from otel_agent.spans.record import Attributes, Span
 from otel_agent.spans.step import Content, LogLine, Turn
 
 
 def read_content(span: Span) -> Content:
     """Never raises for a valid record. A value that is not the JSON it should be is given as text."""
-    attributes = with_event_content(span.attributes, span.events)
+    attributes = translated(span)
     keys = keys_among(KNOWN.intersection(attributes))
     role = role_of(span.name, attributes, keys)
     given, result = attributes.get(keys.input), attributes.get(keys.output)
@@ -63,12 +63,12 @@ def _read_conversation(content: Content, attributes: Attributes, keys: Keys, is_
     system = read_parts(parsed(get(keys.system)))
     tools = read_tools(_offered(attributes, keys))
     if is_model:
-        request = read_request(content.input if type(content.input) is dict else {"input": content.input})
+        request = read_request(_request_body(content.input))
         if not asked:
             asked, system = request.messages or [], system or request.system or []
         tools = tools or request.tools
         if not answered and content.output not in (None, ""):
-            reply = read_reply(content.output)
+            reply = read_reply(_reply_body(content.output))
             answered = reply.messages if reply else _messages(content.output, "assistant")
     else:
         history = _messages(get("pydantic_ai.all_messages"))
@@ -79,6 +79,23 @@ def _read_conversation(content: Content, attributes: Attributes, keys: Keys, is_
     if system and asked and asked[0]["role"] != "system":
         asked.insert(0, {"role": "system", "parts": system})
     content.input_messages, content.output_messages, content.tools_offered = asked, answered, tools or []
+
+
+def _request_body(given: Any) -> Object:
+    if type(given) is not dict:
+        return {"input": given}
+    batch = as_list(given.get("messages"))
+    # LangChain's callbacks are given a batch of one history.
+    is_batch = len(batch) == 1 and objects_in(batch[0])
+    return {**given, "messages": batch[0]} if is_batch else given
+
+
+def _reply_body(result: Any) -> Any:
+    for batch in as_list(as_object(result).get("generations")):  # LangChain's LLMResult
+        for generation in objects_in(batch):
+            message = as_object(generation.get("message"))
+            return message.get("kwargs", message)
+    return result
 
 
 def _messages(value: Any, role_of_text: str = "user") -> list[Object]:

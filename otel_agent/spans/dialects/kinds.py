@@ -1,5 +1,6 @@
 """Which kind of step a span is."""
 
+import re
 from typing import Final, Literal
 
 from otel_agent.spans.dialects.vocabulary import Keys
@@ -28,6 +29,10 @@ _ROLES: Final[dict[str, Role]] = {
     for spelling in (word, word.upper(), f'"{word.upper()}"')
 }
 
+_GRAPH = re.compile(r'(?:^|")(?:langgraph|langchain_create_agent)(?:"|$)')
+# Google's ADK adds this span after parallel tools, whose results it repeats.
+_ADK_SUMMARY = "execute_tool (merged)"
+
 
 def role_of(span_name: str, attributes: Attributes, keys: Keys) -> Role:
     for key in keys.kinds:
@@ -37,8 +42,13 @@ def role_of(span_name: str, attributes: Attributes, keys: Keys) -> Role:
             break
     else:
         role = "step" if keys.kinds else _unstated_role(span_name, keys)
-    if keys.metadata and role in ("agent", "step"):
-        return _graph_role(attributes[keys.metadata], role)
+    if role == "tool":
+        return "step" if span_name == _ADK_SUMMARY else role
+    if role == "model":
+        # LlamaIndex marks its models' private helpers, such as OpenAI._prepare_chat_with_tools, as calls.
+        return "step" if "._" in span_name and not (keys.input_tokens or keys.flat_output) else role
+    if (key := keys.graph_marks or keys.metadata) and (role == "agent" or role == "step"):
+        return _graph_role(key, attributes[key], role)
     return role
 
 
@@ -55,10 +65,10 @@ def _unstated_role(span_name: str, keys: Keys) -> Role:
     return "model" if has_usage and keys.provider else "step"
 
 
-def _graph_role(metadata: object, role: Role) -> Role:
+def _graph_role(key: str, marks: object, role: Role) -> Role:
     """A LangGraph graph is the agent. Its nodes are steps, though one called "agent" is marked as such."""
-    if type(metadata) is not str:
+    if type(marks) is not str:
         return role
-    if '"langgraph_node"' in metadata:
+    if key.endswith("langgraph_node") or '"langgraph_node"' in marks:
         return "step"
-    return "workflow" if '"langgraph"' in metadata or '"langchain_create_agent"' in metadata else role
+    return "workflow" if _GRAPH.search(marks) else role

@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-from otel_agent.spans import names
 from otel_agent.spans.dialects.values import as_text, count, digest, label, parsed
 from otel_agent.spans.dialects.vocabulary import LOGFIRE_TYPE, Keys
 from otel_agent.spans.providers.finish import finish_reason
@@ -19,7 +18,7 @@ _RAW_INPUT_EMITTERS = ("opentelemetry.instrumentation.ag2",)
 
 _RESPONSE_ID = re.compile(r'"id": ?"((?:chatcmpl-|resp_)[^"]+)')
 _MESSAGE_ID = re.compile(r'"id": ?"(msg_[^"]+)')
-_PRINTED_COUNT = re.compile(r"\b(\w{1,40}_tokens)=(\d{1,10})\b", re.ASCII)
+_PRINTED_COUNT = re.compile(r"\b(\w{1,40}_tokens)(?:=|': )(\d{1,10})\b", re.ASCII)
 _PER_CALL_FIELDS = re.compile(r'"(?:id|call_id|toolCallId|toolUseId|signature)": ?"[^"]*"')
 _FROM_THE_MODEL = re.compile(r'"role": ?"(?:assistant|model)"')
 _SAYS_SOMETHING = re.compile(r'"(?:content|text|refusal|name|uri|file_id)": ?"(?!(?:\s|\\n)*")')
@@ -53,6 +52,8 @@ def read_model(step: Step, attributes: Attributes, keys: Keys) -> None:
     if keys.usage_object and not keys.cache_read_tokens:
         step.usage = _usage_object(attributes[keys.usage_object])
     step.usage = step.usage or _stated_usage(step, attributes, keys)
+    if keys.printed_usage and step.usage and not keys.cache_read_tokens:
+        step.usage = _with_printed_details(step.usage, as_text(attributes[keys.printed_usage]))
     if keys.service_tier or keys.hour_cache_write_tokens:
         tier, hour_tokens = label(get(keys.service_tier)), count(get(keys.hour_cache_write_tokens))
         if hour_tokens or tier not in _STANDARD_TIERS:
@@ -76,9 +77,6 @@ def read_exchange(step: Step, attributes: Attributes, keys: Keys) -> None:
             step.provider != "openai" and _MESSAGE_ID.search(raw_reply)
         )
         step.call_id = found[1] if found else None
-
-    if step.usage and type(raw_reply) is str and not keys.cache_read_tokens and step.emitter != names.SCOPE:
-        step.usage = _with_printed_details(step.usage, raw_reply)
 
     # A prompt is long and its emitter always writes it the same way, so it is not parsed.
     if prompt := get(keys.input_messages) or get(keys.input):
@@ -121,10 +119,10 @@ def _stated_usage(step: Step, attributes: Attributes, keys: Keys) -> Usage | Non
 
 
 def _with_printed_details(usage: Usage, reply: str) -> Usage:
-    """smolagents states only the totals, but includes the `repr` of the provider's reply."""
-    place = reply.rfind("usage=")
+    """smolagents and LiteLLM state only the totals, but include the `repr` of the provider's usage."""
+    place = 0 if reply.startswith("{'") else reply.rfind("usage=")
     printed = (
-        {name: int(number) for name, number in _PRINTED_COUNT.findall(reply, place)} if place > 0 else {}
+        {name: int(number) for name, number in _PRINTED_COUNT.findall(reply, place)} if place >= 0 else {}
     )
     cache_read = printed.get("cached_tokens", 0)
     cache_write = printed.get("cache_write_tokens") or printed.get("cache_creation_input_tokens", 0)

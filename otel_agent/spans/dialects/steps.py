@@ -4,10 +4,10 @@ from typing import Any, Final, get_args
 
 from otel_agent.spans import names
 from otel_agent.spans.dialects import vocabulary
-from otel_agent.spans.dialects.events import with_event_content
 from otel_agent.spans.dialects.kinds import role_of
 from otel_agent.spans.dialects.model_facts import read_exchange, read_model
 from otel_agent.spans.dialects.scores import read_score
+from otel_agent.spans.dialects.translation import translated
 from otel_agent.spans.dialects.values import arguments_of, as_text, count, digest, label, parsed, result_of
 from otel_agent.spans.dialects.vocabulary import KNOWN, Keys, keys_among
 from otel_agent.spans.record import PARENT_IS_REMOTE, PARENT_KNOWN_LOCAL_OR_REMOTE, Attributes, Span
@@ -36,7 +36,7 @@ _ENDINGS: Final = get_args(Ending)
 
 def read_step(span: Span) -> Step:
     """Never raises for a valid record, whatever its attributes hold."""
-    attributes = with_event_content(span.attributes, span.events) if span.events else span.attributes
+    attributes = translated(span)
     keys = keys_among(KNOWN.intersection(attributes))
     service = span.resource.get(names.SERVICE_NAME)
     step = Step(
@@ -55,7 +55,7 @@ def read_step(span: Span) -> Step:
         read_model(step, attributes, keys)
         read_exchange(step, attributes, keys)
         step.name = step.model or step.response_model or label(attributes.get(names.STEP_NAME)) or span.name
-        if step.call_id:
+        if step.call_id and step.emitter != names.SCOPE:
             step.span_name = span.name
     elif role == "tool" or role == "retrieval" or role == "plan":
         step.kind = role
@@ -112,6 +112,8 @@ def _read_container(step: Step, role: str, attributes: Attributes, keys: Keys) -
         name = own_name or name or step.name.removeprefix("invoke_agent ").removesuffix(".run")
     if name:
         step.name = name
+    elif "{" in step.name:  # Logfire names a span by its message's template
+        step.name = label(attributes.get("logfire.msg")) or step.name
     if (keys.input_tokens or keys.output_tokens or keys.usage_object) and (is_ours or role != "step"):
         read_model(step, attributes, keys)
     # Other emitters put a framework's whole state on such spans: costly to read, and never equal.
@@ -165,8 +167,10 @@ def _read_rare(step: Step, attributes: Attributes) -> None:
 
 def _read_failure(step: Step, span: Span) -> None:
     error_type, message, _ = error_of(span)
-    # Without a type, the status message usually starts with one: "GraphInterrupt(...)".
-    stated = error_type or (message or "")[:100].partition("(")[0].partition(":")[0]
+    # Without a type, the message usually starts with one: "GraphInterrupt(...)".
+    stated = error_type or "Exception"
+    if stated == "Exception" and message:
+        stated = message[:100].partition("(")[0].partition(":")[0]
     short_type = stated.rpartition(".")[2]
     if step.emitter != names.SCOPE and short_type in _CONTROL_FLOW:
         step.failed, step.ending = False, _CONTROL_FLOW[short_type]

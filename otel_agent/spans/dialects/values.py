@@ -66,6 +66,8 @@ def arguments_of(value: Any) -> Any:
         return value
     if "input_str" in value and "kwargs" in value:  # OpenLLMetry on LangChain
         return value.get("inputs") or value["input_str"]
+    if value.keys() == {"kwargs"}:  # LlamaIndex
+        return value["kwargs"]
     if "args" in value:
         if value.get("type") == "tool_call":
             return value["args"]

@@ -21,6 +21,7 @@ class Keys(msgspec.Struct, frozen=True):
     step_name: str
     session: str
     user: str
+    graph_marks: str
     metadata: str
     provider: str
     model: str
@@ -36,6 +37,7 @@ class Keys(msgspec.Struct, frozen=True):
     cache_write_tokens: str
     reasoning_tokens: str
     usage_object: str
+    printed_usage: str
     service_tier: str
     hour_cache_write_tokens: str
     input: str
@@ -84,7 +86,14 @@ FACTS: Final[dict[str, tuple[str, ...]]] = {
         "mlflow.trace.user",
         "enduser.id",
     ),
+    "graph_marks": (
+        "langfuse.observation.metadata.langgraph_node",
+        "langsmith.metadata.langgraph_node",
+        "langfuse.observation.metadata.ls_integration",
+        "langsmith.metadata.ls_integration",
+    ),
     "metadata": ("metadata",),
+    "printed_usage": ("metadata.usage_object", "output.value"),
     "provider": (
         names.PROVIDER,
         "llm.provider",
@@ -176,6 +185,7 @@ FACTS: Final[dict[str, tuple[str, ...]]] = {
         "langfuse.observation.usage_details",
         "mlflow.chat.tokenUsage",
         "gen_ai.usage.raw",
+        "langsmith.metadata.usage_metadata",
         "response_data",
     ),
     "service_tier": (
