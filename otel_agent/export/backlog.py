@@ -1,10 +1,15 @@
 """What a series still owes its endpoint."""
 
+from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
+import msgspec
+
+from otel_agent.export.endpoint import recorded_endpoint
 from otel_agent.export.lines import ANNOUNCEMENT
 from otel_agent.export.segments import Chunk, Mark, Segment, read_chunks
-from otel_agent.export.series import Series
+from otel_agent.export.series import NO_DESTINATION, Series, series_in
 
 
 def undelivered_in(segments: list[Segment], delivered: Mark) -> int:
@@ -39,3 +44,23 @@ def chunks_so_far(series: Series, after: Mark) -> Iterator[Chunk]:
         listed, segments = segments, [s for s in series.segments(after.number) if s.number <= end.number]
         if segments == [segment for segment in listed if segment.number >= after.number]:
             return
+
+
+class Backlog(msgspec.Struct):
+    destination: str
+    url: str | None  # without credentials; None if its note in the data folder is gone
+    protocol: str | None
+    spans: int
+
+
+def backlogs(home: Path) -> list[Backlog]:
+    """One for each endpoint that is still owed spans."""
+    counts: Counter[str] = Counter()
+    for series in series_in(home):
+        if series.destination != NO_DESTINATION:
+            counts[series.destination] += undelivered_in(series.segments(), series.delivered())
+    found = []
+    for destination, count in (+counts).items():
+        note = recorded_endpoint(home, destination)
+        found.append(Backlog(destination, note.url if note else None, note.protocol if note else None, count))
+    return found

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from otel_agent.export.drops import Drops
-from otel_agent.export.endpoint import SMALLEST_VALUE_BYTES, Endpoint
+from otel_agent.export.endpoint import Endpoint
+from otel_agent.export.limits import SMALLEST_VALUE_BYTES
 from otel_agent.export.lines import decode_chunk
 from otel_agent.export.segments import Chunk, Mark
 from otel_agent.export.transport import Answer, Transport, open_transport

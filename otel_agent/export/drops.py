@@ -22,30 +22,34 @@ CAUSES: dict[str, tuple[str, str]] = {
         "Free some disk space, or set OTEL_AGENT_HOME to a folder that can be written.",
     ),
     "memory": (
-        "were not delivered, and had no journal to wait in",
+        "not delivered, with no journal to wait in",
         "Keep the journal on, in a folder that can be written.",
     ),
     "size_cap": (
-        "were removed by the journal's size cap before they were delivered",
+        "removed by the journal's size cap before they were delivered",
         "Bring the endpoint back sooner, or raise OTEL_AGENT_MAX_JOURNAL_BYTES.",
     ),
     "refused": (
-        "were refused by the receiver",
+        "refused by the receiver",
         "See the receiver's log; `otel-agent send --since` sends them again from the journal.",
     ),
     "damaged": (
-        "were damaged in the journal",
+        "damaged in the journal",
         "Check the disk, and that no other program writes to the journal's files.",
     ),
-    "fault": ("were lost to a fault in otel-agent", "Please report the error that the program logged."),
+    "fault": ("lost to a fault in otel-agent", "Please report the error that the program logged."),
 }
 
 _FOLD_AT = 1000
 
 
+def drops_path(home: Path) -> Path:
+    return state_folder(home) / "drops.json"
+
+
 def read_drops(home: Path) -> dict[str, int]:
     try:
-        return msgspec.json.decode((state_folder(home) / "drops.json").read_bytes(), type=dict[str, int])
+        return msgspec.json.decode(drops_path(home).read_bytes(), type=dict[str, int])
     except (OSError, msgspec.DecodeError):
         return {}
 
@@ -81,7 +85,7 @@ class Drops:
             folder = state_folder(prepare_home(self._home))
             folder.mkdir(mode=0o700, exist_ok=True)
             if lock := try_lock(folder / "drops.lock", wait=wait):
-                with lock, open(open_private(folder / "drops.json", os.O_WRONLY | os.O_CREAT), "wb") as file:
+                with lock, open(open_private(drops_path(self._home), os.O_WRONLY | os.O_CREAT), "wb") as file:
                     file.write(msgspec.json.encode(counts + Counter(read_drops(self._home))))
                 return
         self._unsaved.extend(counts.items())

@@ -10,16 +10,12 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 import msgspec
 
+from otel_agent.export.limits import sent_value_bytes
 from otel_agent.export.series import state_folder
-from otel_agent.export.upkeep import byte_setting
 from otel_agent.faults import UserError
 
 PROTOCOLS = ("http/protobuf", "http/json", "grpc")
 COMPRESSIONS = ("none", "gzip", "deflate")
-
-# Jaeger's disk storage puts each value into an index key, and refuses keys over 65,000 bytes.
-DEFAULT_VALUE_BYTES = 60_000
-SMALLEST_VALUE_BYTES = 256
 
 _PATH = "/v1/traces"
 _GRPC_PORT = 4317
@@ -110,9 +106,7 @@ def endpoint_at(
         certificate=_setting("CERTIFICATE") or None,
         client_certificate=_setting("CLIENT_CERTIFICATE") or None,
         client_key=_setting("CLIENT_KEY") or None,
-        max_value_bytes=byte_setting(
-            None, "OTEL_AGENT_MAX_SENT_VALUE_BYTES", DEFAULT_VALUE_BYTES, SMALLEST_VALUE_BYTES
-        ),
+        max_value_bytes=sent_value_bytes(),
     )
 
 

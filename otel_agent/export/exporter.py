@@ -15,10 +15,11 @@ from otel_agent.export.drops import CAUSES, Drops
 from otel_agent.export.endpoint import find_endpoint, remember_endpoint
 from otel_agent.export.forks import at_worker_exit, reset_in_children
 from otel_agent.export.journal_writer import JournalWriter
+from otel_agent.export.limits import DEFAULT_CAP, journal_cap, segment_bytes
 from otel_agent.export.lines import is_announcement
 from otel_agent.export.records import to_record
 from otel_agent.export.series import NO_DESTINATION
-from otel_agent.export.upkeep import DEFAULT_CAP, Upkeep, journal_cap, segment_bytes
+from otel_agent.export.upkeep import Upkeep
 from otel_agent.faults import UserError, contained, report_fault, warn_once
 from otel_agent.home import find_home
 from otel_agent.privacy.masker import masker_for

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from otel_agent.export.lines import NewerJournal, decode_chunk
-from otel_agent.export.segments import Mark, Segment, all_series, read_chunks
+from otel_agent.export.segments import CLOCK_SLACK_NS, Mark, Segment, all_series, newest_first, read_chunks
 from otel_agent.export.series import series_named
 from otel_agent.faults import UserError, warn_once
 from otel_agent.spans.record import Span
@@ -18,7 +17,6 @@ Marks = dict[str, Mark]
 
 _TRACE_ID_LENGTH = 32
 _DISTINCTIVE_PREFIX = 8  # from this length on, older files are not searched for a second match
-_CLOCK_SLACK_NS = 60 * 10**9
 
 
 class Batch(NamedTuple):
@@ -73,7 +71,7 @@ def read_trace(home: Path, ref: str) -> list[Span]:
     `ref` is a trace id, the start of one, or "last" for the run that started last. Raises UserError if
     it matches no run, or several.
     """
-    segments = _newest_first(home)
+    segments = newest_first(home)
     prefix = _last_trace_id(home, segments) if ref == "last" else ref.strip().lower()
     if not re.fullmatch(f"[0-9a-f]{{1,{_TRACE_ID_LENGTH}}}", prefix):
         raise UserError(f'{ref!r} is not a run id. Give an id from `otel-agent runs`, its start, or "last".')
@@ -82,9 +80,9 @@ def read_trace(home: Path, ref: str) -> list[Span]:
     spans: dict[str, Span] = {}
     trace_id, root_start = "", 0
     for modified, segment in segments:
-        if len(prefix) >= _DISTINCTIVE_PREFIX and modified + _CLOCK_SLACK_NS < root_start:
+        if len(prefix) >= _DISTINCTIVE_PREFIX and modified + CLOCK_SLACK_NS < root_start:
             break
-        for span in _spans_in(segment, needle):
+        for span in spans_in(segment, needle):
             if not span.trace_id.startswith(prefix):
                 continue
             if span.trace_id != (trace_id := trace_id or span.trace_id):
@@ -101,9 +99,9 @@ def read_trace(home: Path, ref: str) -> list[Span]:
 def _last_trace_id(home: Path, segments: list[tuple[int, Segment]]) -> str:
     starts: dict[str, int] = {}
     for modified, segment in segments:
-        if modified + _CLOCK_SLACK_NS < max(starts.values(), default=0):
+        if modified + CLOCK_SLACK_NS < max(starts.values(), default=0):
             break
-        for span in _spans_in(segment):
+        for span in spans_in(segment):
             if not _is_instant(span):
                 start = span.start_time_unix_nano
                 starts[span.trace_id] = min(start, starts.get(span.trace_id, start))
@@ -117,18 +115,8 @@ def _is_instant(span: Span) -> bool:
     return span.end_time_unix_nano == span.start_time_unix_nano
 
 
-def _newest_first(home: Path) -> list[tuple[int, Segment]]:
-    dated = []
-    for segments in all_series(home).values():
-        for segment in segments:
-            for path in (segment.path, Path(f"{segment.path}.gz")):
-                with suppress(FileNotFoundError):
-                    dated.append((path.stat().st_mtime_ns, segment))
-                    break
-    return sorted(dated, reverse=True)
-
-
-def _spans_in(segment: Segment, needle: bytes = b"") -> Iterator[Span]:
+def spans_in(segment: Segment, needle: bytes = b"") -> Iterator[Span]:
+    """The spans of the lines that hold `needle`."""
     for chunk in read_chunks([segment], Mark()):
         if needle not in chunk.lines:
             continue

@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
@@ -17,6 +17,9 @@ from otel_agent.faults import contained
 # A span is announced on the third tick that finds it open: after half a second to three quarters.
 _TICK_SECONDS = 0.25
 _TICKS_UNANNOUNCED = 2
+
+# Started in case they are needed, as a guard's root is. While here, they do not count as open.
+provisional_spans: WeakSet[object] = WeakSet()
 
 
 class AgentSpanProcessor(SpanProcessor):
@@ -123,4 +126,4 @@ class AgentSpanProcessor(SpanProcessor):
 
 
 def _is_open(span: ReadableSpan) -> bool:
-    return span.end_time is None and bool(span.context.trace_flags.sampled)
+    return span.end_time is None and bool(span.context.trace_flags.sampled) and span not in provisional_spans

@@ -147,6 +147,4 @@ def _value(value: object, depth: int) -> Any:
 
 
 def _text(value: object) -> str:
-    if type(value) is Masked:
-        return value
     return valid_text(str.__str__(value) if isinstance(value, str) else str(value))

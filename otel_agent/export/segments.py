@@ -17,6 +17,7 @@ from typing import NamedTuple
 from otel_agent.faults import warn_once
 
 CHUNK_BYTES = 1 << 20
+CLOCK_SLACK_NS = 60 * 10**9  # between a span's times and those of its file
 
 _NAME = re.compile(r"(\d{13})(?:-(\d+))?\.jsonl(\.gz)?", re.ASCII)
 _SUFFIXES = (".jsonl", ".jsonl.gz")
@@ -124,6 +125,18 @@ def all_series(home: Path, after: dict[str, Mark] | None = None) -> dict[str, li
             elif not (folder / name).is_symlink():
                 unvisited.append((folder / name, f"{prefix}{name}/"))
     return found
+
+
+def newest_first(home: Path) -> list[tuple[int, Segment]]:
+    """Every segment, with the time in nanoseconds at which it was last written."""
+    dated = []
+    for segments in all_series(home).values():
+        for segment in segments:
+            for path in (segment.path, Path(f"{segment.path}.gz")):
+                with suppress(FileNotFoundError):
+                    dated.append((path.stat().st_mtime_ns, segment))
+                    break
+    return sorted(dated, reverse=True)
 
 
 def read_chunks(segments: list[Segment], after: Mark) -> Iterator[Chunk]:

@@ -57,7 +57,7 @@ class Spool:
 
     def _lose(self, count: int) -> None:
         self._drops.add("memory", count)
-        warn_once("spool", "otel-agent is losing spans that %s. %s", *CAUSES["memory"])
+        warn_once("spool", "otel-agent is losing spans: they are %s. %s", *CAUSES["memory"])
 
 
 def _chunks(lines: list[bytes]) -> Iterator[Chunk]:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from otel_agent.export.endpoint import SMALLEST_VALUE_BYTES
+from otel_agent.export.limits import SMALLEST_VALUE_BYTES
 from otel_agent.spans import names
 from otel_agent.spans.cutting import cut_json, cut_text
 from otel_agent.spans.record import Attributes, Span

@@ -11,34 +11,14 @@ from typing import NamedTuple
 from otel_agent.export.backlog import undelivered_in
 from otel_agent.export.drops import Drops
 from otel_agent.export.forks import forks_postponed, reset_in_children
+from otel_agent.export.limits import CAP_VARIABLE, segment_bytes
 from otel_agent.export.locks import Lock, open_private, try_lock
 from otel_agent.export.segments import Segment, is_segment_name, names_in
 from otel_agent.export.series import NO_DESTINATION, Series, series_in, state_folder
-from otel_agent.faults import UserError, contained, logger
+from otel_agent.faults import contained, logger
 
-CAP_VARIABLE = "OTEL_AGENT_MAX_JOURNAL_BYTES"
-DEFAULT_CAP = 2 << 30
-SMALLEST_CAP = 1 << 16
-
-_LARGEST_SEGMENT = 16 << 20
 _PLAIN_SECONDS = 3600
 _UNFINISHED = ".unfinished"
-
-
-def byte_setting(given: int | None, variable: str, default: int, smallest: int) -> int:
-    text = str(given) if given is not None else os.environ.get(variable, "").strip() or str(default)
-    if not (text.isascii() and text.isdigit() and int(text) >= smallest):
-        name = variable if given is None else variable.removeprefix("OTEL_AGENT_").lower()
-        raise UserError(f"{name} is {text!r}. Set it to a whole number of bytes, at least {smallest}.")
-    return int(text)
-
-
-def journal_cap(given: int | None = None) -> int:
-    return byte_setting(given, CAP_VARIABLE, DEFAULT_CAP, SMALLEST_CAP)
-
-
-def segment_bytes(cap: int) -> int:
-    return min(cap // 16, _LARGEST_SEGMENT)
 
 
 def lock_upkeep(home: Path, wait: float = 0) -> Lock | None:
