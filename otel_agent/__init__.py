@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from otel_agent.control.success import score as score
     from otel_agent.control.toolbox import Toolbox as Toolbox
     from otel_agent.export.exporter import AgentSpanExporter as AgentSpanExporter
+    from otel_agent.export.masking_exporter import MaskingExporter as MaskingExporter
     from otel_agent.faults import UserError as UserError
     from otel_agent.privacy.settings import Masking as Masking
     from otel_agent.tracing.ambient import carry as carry
@@ -37,6 +38,7 @@ _MODULES = {
     "GuardrailExceeded": "control.guards.errors",
     "IncompleteReplay": "control.replay.errors",
     "Masking": "privacy.settings",
+    "MaskingExporter": "export.masking_exporter",
     "ReplayMismatch": "control.replay.errors",
     "Step": "tracing.step",
     "StepTimeout": "control.guards.errors",

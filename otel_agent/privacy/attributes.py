@@ -52,7 +52,7 @@ class AttributeMasker:
             elif kind is not float and kind is not bool and (encoded := _encode(value).decode()) not in clean:
                 unseen.append(encoded)
         if unseen:
-            if texts.suspects("\0".join(unseen).encode("utf-8", "surrogatepass")):
+            if texts.scanner.suspects("\0".join(unseen).encode("utf-8", "surrogatepass")):
                 return self._one_by_one(attributes), texts.text(name)
             if len(clean) > _MOST_REMEMBERED:
                 clean.clear()
@@ -113,7 +113,7 @@ class AttributeMasker:
         if value is None or isinstance(value, bool | float) or _must_stay(key, value):
             return value
         data = _encode(value)
-        suspects = texts.suspects(data)
+        suspects = texts.scanner.suspects(data)
         if suspects or texts.reads_everything:
             data = texts.json(data, suspects, hooked=not content.is_label(key))
         return msgspec.json.decode(data)

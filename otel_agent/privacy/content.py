@@ -10,19 +10,22 @@ from typing import Any
 import msgspec
 
 from otel_agent.spans import names
-from otel_agent.spans.dialects.vocabulary import FACTS, KIND_NAMES, LANGFUSE_LEVEL, LANGFUSE_ROOT
+from otel_agent.spans.dialects import vocabulary
+from otel_agent.spans.dialects.vocabulary import FACTS
 from otel_agent.spans.record import Attributes, Event, Span
 
 _LABEL_FACTS = (
     "tool_name agent_name step_name session user provider model response_model response_id tool_call_id"
-    " finish_reason service_tier"
+    " finish_reason service_tier graph_marks"
 )
 _LABELS = frozenset(
     (
-        *KIND_NAMES,
+        *vocabulary.KIND_NAMES,
         *(key for fact in _LABEL_FACTS.split() for key in FACTS[fact]),
-        LANGFUSE_LEVEL,
-        LANGFUSE_ROOT,
+        vocabulary.LANGFUSE_LEVEL,
+        vocabulary.LANGFUSE_ROOT,
+        vocabulary.LOGFIRE_TYPE,
+        vocabulary.TOOL_STATUS,
         names.ERROR_TYPE,
         names.EXCEPTION_TYPE,
         names.EVALUATION_NAME,
@@ -47,19 +50,19 @@ _OTHER_LABELS = re.compile(
 )
 # Kept only as numbers or switches. A number under an unknown key may be an argument, such as a salary.
 _MEASURES = re.compile(
-    r"(?:otel_agent|gen_ai\.(?:request|response|embeddings|evaluation|retrieval\.top_k|is_streaming)"
+    r"(?:otel_agent|gen_ai\.(?:request|response|server|embeddings|evaluation|retrieval\.top_k|is_streaming)"
     r"|ai\.settings|ai\.response\.ms\w+|server\.port|http\.(?:response\.)?status_code|operation\.cost"
     r"|(?:gen_ai|llm|ai|ag2|anthropic|embedding)\.(?:usage|aggregated_usage|token_count|cost))(?:\..*)?"
 )
 _OUR_CONTENT = (names.INPUT, names.OUTPUT, names.OUTPUT_RETURNED, names.LOG_MESSAGE)
 _USAGE_OBJECTS = (
-    "langfuse.observation.usage_details",
+    *(key for key in FACTS["usage_object"] if key not in FACTS["output"]),
     "langfuse.observation.cost_details",
-    "mlflow.chat.tokenUsage",
     "mlflow.llm.cost",
 )
-# Whole requests and replies, of which counting needs the model and the usage.
-_BODIES = (*FACTS["request"], "response_data")
+# Whole requests, replies and metadata, of which counting needs the usage and these few members.
+_BODIES = (*FACTS["request"], "metadata", "response_data")
+_BODY_LABELS = ("model", "model_name", "langgraph_node", "ls_integration")
 _DEEPEST_USAGE = 4
 
 _NUMBER = re.compile(r"\d{1,19}(?:\.\d+)?")
@@ -116,7 +119,7 @@ def _facts(attributes: Attributes) -> Attributes:
         elif key in _USAGE_OBJECTS and (usage := _parsed(value)):
             facts[key] = msgspec.json.encode(_numbers_in(usage)).decode()
         elif key in _BODIES and (body := _parsed(value)):
-            kept = {name: body[name] for name in ("model", "model_name") if isinstance(body.get(name), str)}
+            kept = {name: body[name] for name in _BODY_LABELS if isinstance(body.get(name), str)}
             if isinstance(body.get("usage"), dict):
                 kept["usage"] = _numbers_in(body["usage"])
             if kept:

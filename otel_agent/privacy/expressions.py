@@ -1,9 +1,7 @@
 """Building blocks of the expressions that run over UTF-8 bytes, escaped to any depth or not at all."""
 
 import re
-from typing import Any
-
-import re2
+from typing import NamedTuple
 
 QUOTE = r"""\\*["']"""
 BLANK = r"(?:\s|\\+[nrt])"
@@ -12,6 +10,15 @@ ESCAPE = r"\\[nrtbf]|\\u[0-9a-fA-F]{4}|(?:\\x|%)[0-9a-fA-F]{2}|\[[0-9;]*m"
 
 # Stands in for each byte of a mark while a text is searched. UTF-8 never uses it.
 FILLER = b"\xff"
+
+
+class Finding(NamedTuple):
+    """Bytes to mask. `quote` goes around the mark, where a bare one would spoil the JSON around it."""
+
+    start: int
+    end: int
+    rule: str
+    quote: bytes = b""
 
 
 def to_bytes(text: str) -> bytes:
@@ -32,8 +39,5 @@ def any_spelling(expression: str) -> str:
     return re.sub(r"[^\0-\x7f]", spellings, expression)
 
 
-def re2_options() -> Any:
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1  # one byte, one character
-    options.log_errors = False
-    return options
+IS = any_spelling(" is:? | was |是|为|為")
+SIGN = any_spelling("[:=]|%3[dD]|：")

@@ -1,5 +1,6 @@
 """The field names whose values are masked. Names are compared by whole words, in any case style."""
 
+import json
 import re
 from collections.abc import Iterable
 from functools import lru_cache
@@ -13,24 +14,29 @@ LONGEST_NAME = 200
 # In a term, `_` is an optional break between words.
 # These count anywhere in a name (`password_for_db`), unless its last word makes it a fact about the secret.
 _SECRET_WORDS = "pass_(?:word|wd|phrase|code)s?|secrets?|(?:api|private|access)_keys?|credentials?"
+_KEY_OWNERS = (
+    "account app auth client encryption hmac license master priv role service shared signing ssh storage"
+    " subscription openai anthropic azure aws gemini google stripe"
+)
 # These count at the end of a name only: `github_token`, but not `token_budget`.
 _LAST_WORDS = {
-    "secret": "token|(?:access|api|auth|refresh)_tokens?|auth|authorization|bearer|jwt|cookies?|pwd|pass|pw"
-    "|creds|otp|totp|mnemonic|seed_phrase|(?:recovery|backup|verification)_codes?|(?:php|j)sess(?:ion)?id"
-    "|(?:account|app|auth|client|encryption|hmac|license|master|priv|role|service|shared|signing|ssh|storage"
-    "|subscription|openai|anthropic|azure|aws|gemini|google|stripe)_key"
-    "|密码|密碼|口令|密钥|秘钥|密鑰|金鑰|私钥|私鑰|令牌|權杖",
-    "pin": "pin|pin_code",
-    "card": "(?:card|cc)_(?:number|num|no)|credit_card|cvv|cvc|security_code|iban|卡号|卡號",
-    "phone": "(?:tele|cell)?phones?(?:_(?:numbers?|no))?|mobile(?:_(?:number|no))?|tel|fax"
-    "|电话|電話|手机|手機",
-    "national_id": "ssn|social_security(?:_number)?|(?:national|tax)_id|id_card(?:_(?:number|no))?|id_number"
-    "|passport(?:_(?:number|no))?|身份证|身分證|身份證|护照|護照",
-    "address": "address(?:es)?|addr|street|地址|住址",
-    "birth_date": "birth_(?:date|day)|date_of_birth|dob|生日|出生日期|出生年月日",
-    "health": "diagnos[ie]s|medications?|allerg(?:y|ies)|symptoms?|prescriptions?|blood_(?:type|pressure)"
-    "|(?:health|medical|clinical)_(?:conditions?|data|history|info|notes?|records?|status)|mental_health"
-    "|health|disability|hiv_status|诊断|診斷|病史|病历|病歷|过敏史|過敏史|血型|用药|用藥",
+    "secret": "token access_tokens? api_tokens? auth_tokens? refresh_tokens? csrf_token session_token auth"
+    " authorization bearer jwt cookies? pwd pass pw creds otp totp mnemonic seed_phrase recovery_codes?"
+    " backup_codes? verification_codes? phpsessid jsessionid"
+    " 密码 密碼 口令 密钥 秘钥 密鑰 金鑰 私钥 私鑰 令牌 權杖 "
+    + " ".join(f"{owner}_key" for owner in _KEY_OWNERS.split()),
+    "pin": "pin pin_code",
+    "card": "card_(?:number|num|no) cc_(?:number|num|no) credit_card cvv cvc security_code iban 卡号 卡號",
+    "phone": "phones?(?:_(?:numbers?|no))? telephone cellphone mobile(?:_(?:number|no))? tel fax"
+    " 电话 電話 手机 手機",
+    "national_id": "ssn social_security(?:_number)? national_id tax_id id_card(?:_(?:number|no))? id_number"
+    " passport(?:_(?:number|no))? 身份证 身分證 身份證 护照 護照",
+    "address": "address(?:es)? addr street postal_code post_code zip_code 地址 住址",
+    "birth_date": "birth_(?:date|day|year) date_of_birth dob 生日 出生日期 出生年月日",
+    "health": "diagnos[ie]s medications? allerg(?:y|ies) symptoms? prescriptions? blood_(?:type|pressure)"
+    " health(?:_(?:conditions?|data|history|info|records?|status))? clinical_notes? disability hiv_status"
+    " medical_(?:conditions?|data|history|info|notes?|records?) lab_results? patient_notes? icd_codes?"
+    " 诊断 診斷 病史 病历 病歷 过敏史 過敏史 血型 用药 用藥",
 }
 # What may follow a last word and leave its meaning as it is.
 _SUFFIX = r"(?:_(?:value|str|string|text|header|hash|prod|dev|line|号|號|字號|码|碼))*"
@@ -38,13 +44,13 @@ _SUFFIX = r"(?:_(?:value|str|string|text|header|hash|prod|dev|line|号|號|字�
 _FACT_ABOUT = (
     r"_(?:count|length|len|size|type|kind|name|names|id|arn|url|uri|path|file|dir|env|var|field|label|policy"
     r"|required|enabled|set|valid|strength|status|error|provider|source|method|mode|version|format|scopes?"
-    r"|manager|store|reset|changed|expiry|expires|expired|ttl|at|date|time|days|attempts|description|title"
-    r"|py|js|ts|go|rs|java|txt|md|json|ya?ml|toml|html)$"
+    r"|manager|store|reset|changed|expiry|expires|expired|ttl|at|date|time|days|attempts|description|title)$"
 )
+_FILE_NAME = r"\.(?:py|js|ts|go|rs|java|txt|md|json|ya?ml|toml|html)$"
 _OTHER_MEANING = (
     r"(?:(?:max|min|num|n|per|total|input|output|prompt|completion|cached|reasoning|first|last|next|page"
     r"|continuation|sync|cancel|cancellation|eos|bos|pad|unk|sep|cls|mask|stop|start|end|unexpected)_token"
-    r"|(?:ip|ipv_\d|mac|e_?mail|server|client|peer|host|remote|local|bind|listen|network|socket|proxy|memory"
+    r"|(?:ip|i_pv_\d|mac|e_?mail|server|client|peer|host|remote|local|bind|listen|network|socket|proxy|memory"
     r"|base|web|url|contract|wallet)_addr(?:ess|esses)?|wall_street"
     r"|(?:first|second|last|forward|backward|render|single|multi|one|two|tests?|boarding|low|high|by)_pass"
     r"|(?:service|system|cluster|server|db)_health(?:_status)?)"
@@ -61,6 +67,8 @@ _NOT_POSTAL = (
     rb"|[0-9a-f]*(?::[0-9a-f]*){2,}|[\w.+-]+@[\w.-]+|[a-z-]+\.[a-z]+|[a-z]{1,3}\d+(?::[a-z]+\d+)?"
 )
 _SERVICE_HEALTH = rb"(?i)ok|up|down|(?:un)?healthy|degraded|green|yellow|red|passing|true|false|[\d.%]+"
+# A value that is passed over is read again for the names inside it, so its length is bounded.
+_LONGEST_HARMLESS = 200
 _FEWEST_DIGITS = {"pin": 4, "card": 3, "phone": 7, "national_id": 6}
 
 
@@ -83,15 +91,16 @@ class Fields:
 
     def expression(self) -> str:
         """For RE2: finds the end of every name that may have a rule, and some that have none."""
-        extra = [
-            "".join(
-                letter if letter.isascii() else f"(?:{letter}|{re.escape(letter.upper())})" for letter in name
-            )
-            for name in self._extra
-        ]
-        last_words = "|".join([*_LAST_WORDS.values(), *extra])
-        terms = rf"(?:{_SECRET_WORDS})[\w.-]*|(?:{last_words}|{_SECRET_WORDS}){_SUFFIX}"
-        return rf"(?i:{any_spelling(terms.replace('_', '[_. -]?'))})(?:[_ -]?\d\d?)??"
+        terms = " ".join(_LAST_WORDS.values()).split()
+        # RE2 does not know the case of letters outside ASCII when it reads bytes.
+        for name in self._extra:
+            terms += {name, name.upper(), name.capitalize()} if not name.isascii() else {name}
+        terms += [json.dumps(term)[1:-1].replace("\\", r"\\+") for term in terms if not term.isascii()]
+        # RE2 shares the common start of neighbours. In order, its automaton is built three times as fast.
+        last_words = "|".join(sorted(term.removeprefix(r"\\+") for term in terms))
+        suffix = any_spelling(_SUFFIX)
+        names = rf"(?:{_SECRET_WORDS})[\w.-]*|(?:{last_words}|{_SECRET_WORDS}){suffix}"
+        return rf"(?i:{names.replace('_', '[_. -]?')})(?:[_ -]?\d\d?)??"
 
     def _rule_for_path(self, key: str) -> str | None:
         """The rule for a flattened attribute key, which may name a field further up: `user.address.city`."""
@@ -108,29 +117,32 @@ class Fields:
         ending = _over_words(_SUFFIX) + r"(?:_\d+)?$"
         if self._extra and re.search(f"_(?:{'|'.join(self._extra).replace('_', '_?')}){ending}", words):
             return USER_RULE
-        if re.search(rf"_(?:{_over_words(_OTHER_MEANING)})(?:_\d+)?$", words):
+        if re.search(_FILE_NAME, name) or re.search(rf"_(?:{_over_words(_OTHER_MEANING)})(?:_\d+)?$", words):
             return None
         # No break is needed before these words: PGPASSWORD, clientsecret.
         if re.search(f"(?:{_over_words(_SECRET_WORDS)})(?:_|$)", words):
             return None if re.search(_FACT_ABOUT, words) else "secret"
         for rule, terms in _LAST_WORDS.items():
-            if re.search(f"_(?:{_over_words(terms)}){ending}", words):
+            if re.search(f"_(?:{_over_words(terms).replace(' ', '|')}){ending}", words):
                 return rule
-        return None
+        # The capitals may have misled: APIkey.
+        return None if name == name.lower() else self._rule_for(name.lower())
 
 
 def is_sensitive(rule: str, name: str, value: bytes) -> bool:
     """Whether a field with this rule holds what its name suggests, and not a blank, a switch or a host."""
+    if len(value) > _LONGEST_HARMLESS:
+        return True
     if rule in _FEWEST_DIGITS:
         return len(checks.digits_of(value)) >= _FEWEST_DIGITS[rule]
-    if len(value) > LONGEST_NAME:
-        return True
     if re.fullmatch(_EMPTY, value):
         return False
     if rule == "health":
         return "health" not in name.lower() or not re.fullmatch(_SERVICE_HEALTH, value)
     if rule == "address" and re.fullmatch(_NOT_POSTAL, value):
         return False
+    if name.endswith("token") and re.fullmatch(rb"\d+\.\d+", value):
+        return False  # a time or a price
     if name.endswith("PWD") and value.startswith(b"/"):
         return False
     return rule == USER_RULE or not re.fullmatch(_SWITCH, value)

@@ -23,7 +23,7 @@ def string_end(data: bytes, start: int, quote: bytes) -> int:
 
 def container_end(data: bytes, start: int) -> tuple[int, dict[bytes, int]]:
     """The end of the brackets that open at `start`, and where the value of each of their own keys starts."""
-    members = {}
+    members: dict[bytes, int] = {}
     depth, at = 0, start
     while found := _STRUCTURE.search(data, at):
         at = found.end()

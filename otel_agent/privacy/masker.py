@@ -22,7 +22,7 @@ class Masker:
         self.capture_content = capture_content
         self._texts = Texts(masking, Fingerprints(home))
         self._attributes = AttributeMasker(self._texts)
-        self._suspects = self._texts.suspects
+        self._scanner = self._texts.scanner
         self._reads_everything = self._texts.reads_everything
         # Spans come in long rows with one resource: the last one, and its masked form.
         self._resource: tuple[Attributes, Attributes] = {}, {}
@@ -39,7 +39,7 @@ class Masker:
         """Valid JSON in, valid JSON out."""
         try:
             data = encoded.encode("utf-8", "surrogatepass")
-            suspects = self._suspects(data)
+            suspects = self._scanner.suspects(data)
             if suspects or self._reads_everything:
                 return to_text(self._texts.json(data, suspects))
             return encoded

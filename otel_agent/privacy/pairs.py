@@ -1,43 +1,19 @@
 """Finds the value that follows a field's name: in JSON, a repr, `key=value`, YAML, XML or a sentence."""
 
 import re
-from typing import NamedTuple
 
-from otel_agent.privacy.expressions import BLANK, FILLER, QUOTE, any_spelling
+from otel_agent.privacy.expressions import BLANK, FILLER, IS, QUOTE, SIGN, Finding
 from otel_agent.privacy.fields import USER_RULE, is_sensitive
 from otel_agent.privacy.literals import container_end, string_end
 from otel_agent.privacy.marks import MARK_BYTES
-
-
-class Finding(NamedTuple):
-    """Bytes to mask. `quote` goes around the mark, where a bare one would spoil the JSON around it."""
-
-    start: int
-    end: int
-    rule: str
-    quote: bytes = b""
-
-
-_IS = any_spelling(" is:? | was |是|为|為")
-_SIGN = any_spelling("[:=]|%3[dD]|：")
-
-# For RE2: what follows a name when a value may come next. `_SEPARATOR` takes the closer look.
-AFTER_NAME = (
-    rf"(?:(?:{QUOTE})?(?:\]|\*\*|`)?{BLANK}*(?:{_SIGN})|>|{QUOTE},{BLANK}*(?:b?{QUOTE}|value)"
-    rf"|(?:{_IS}) ?(?:{QUOTE}|`)|(?:{_IS}| ) ?[A-Za-z@#$%^&*!_+(-]*[0-9@!])"
-)
-# For RE2: the options whose values need not look like secrets.
-OPTION = r"(--(?:password|passphrase|secret|token|api-key)) [^ ]"
-# For RE2: Chinese needs nothing at all between the word and the password.
-UNSPACED = any_spelling("(密码|密碼|口令)[A-Za-z@#$%^&*!_+-]*[0-9]")
 
 _SEPARATOR = re.compile(
     (
         rf"(?P<quote>{QUOTE})(?:"
         rf"(?:,{BLANK}*+(?P<q>(?:{QUOTE})?)[vV]alue(?P=q)|\])?{BLANK}*+(?:=>|[:=](?!=))"
         rf"|(?P<tuple>,)){BLANK}*+"
-        rf"|(?:\*\*|`)?[ \t]*+(?P<sign>: ?\w*[sS]tr ?=|=>|:=|(?:{_SIGN})(?![:=]))(?:\*\*(?= ))?[ \t]*+"
-        rf"|(?P<tag>>)|(?P<said>(?:{_IS})(?:{_SIGN})? ?|(?<=[\x80-\xbf])(?=\w))|(?P<space> )"
+        rf"|(?:\*\*|`)?[ \t]*+(?P<sign>: ?\w*[sS]tr ?=|=>|:=|(?:{SIGN})(?![:=]))(?:\*\*(?= ))?[ \t]*+"
+        rf"|(?P<tag>>)|(?P<said>(?:{IS})(?:{SIGN})? ?|(?<=[\x80-\xbf])(?=\w))|(?P<space> )"
     ).encode()
 )
 _OPENING_QUOTE = re.compile(rb"""[brfu]?("{3}|'{3}|\\*+["']|`)""")
@@ -63,7 +39,13 @@ _BLOCK_START = re.compile(rb"(?:[|>]-?)?\r?\n(?! *+(?:type|description|\$ref):)"
 _CODE_OR_PROSE = re.compile(
     rb"""[a-z_][\w.]{0,80}+[(\[](?:["')\\]|\w{1,80}+[,)\].=])|(?:self|os|process|settings|config|args)\.\w"""
     rb"|(?:str|string|int|bool|bytes|SecretStr)(?![\w@!#-])|Optional\[|\$\{\w+\}|<[a-z_ -]{1,40}>"
-    rb"|(?i:an?|the|is|it|you|your|we|this|that|not|no|must|should|please|click|enter|use|see|if|to) [a-z]"
+    rb"|[A-Z][A-Za-z]{1,40}+(?: \| |\[[A-Za-z]| = )"
+    rb"|(?i:expected|invalid|missing|an?|the|is|it|you|your|we|this|that|not"
+    rb"|no|must|should|please|click|enter|use|see|if|to) [a-z]"
+)
+
+_ASSIGNED_CODE = re.compile(
+    rb"(?<= = )(?:await |[a-z_]{1,80}+\.[a-z_.]{1,80}+(?![^\s,;)])|[\w.]{1,80}+[(\[])"
 )
 
 _SCHEMA_TYPE = re.compile(rb"""(?i)[\[\s\\"']*+(?:string|integer|number|boolean|object|array|null)\b""")
@@ -90,13 +72,6 @@ class Pairs:
         if separator is None:
             return []
         start, quote = separator.end(), separator["quote"] or b""
-        if data.startswith(b"{", start):
-            if start < self._schema_end:
-                return []
-            end, members = container_end(data, start)
-            if self._is_schema(members):
-                self._schema_end = end
-                return self._schema_samples(start, end, rule)
         if separator["tag"]:
             found = self._matching(_ELEMENT_TEXT, start, rule)
         elif separator["tuple"]:
@@ -105,6 +80,8 @@ class Pairs:
             found = None
         elif separator["said"] or (separator["space"] and "--" not in name):
             found = self._value_in_sentence(name, start, rule)
+        elif data.startswith(b"{", start) and (samples := self._schema_at(start, rule)) is not None:
+            return samples
         else:
             found = self._literal(start, rule, quote) or self._bare(name, name_end, start, rule)
         return [found] if found and self._is_sensitive(name, found) else []
@@ -131,7 +108,7 @@ class Pairs:
 
     def _literal(self, start: int, rule: str, quote: bytes) -> Finding | None:
         # In `input("Password: ")` the quote closes a string.
-        if not quote and re.match(rb"""\\*["'](?:[)}\]]+(?:[\s,;.]|$)|, )""", self._ahead(start)):
+        if not quote and re.match(rb"""\\*["'](?:[)}\]]+(?:[\s,;.]|$)|, | [+%] |\n)""", self._ahead(start)):
             return None
         if string := self._string(start, rule):
             return string
@@ -139,7 +116,8 @@ class Pairs:
             end = container_end(self._data, opening.end() - 1)[0]
             if not quote and self._data[end : end + 1].isalnum() and (rest := _WORD.match(self._data, end)):
                 end = rest.end()
-            return Finding(start, end, rule, quote)
+            is_code = end - start < 80 and re.fullmatch(rb"""[\w.]*\([^"'0-9]*""", self._data[start:end])
+            return Finding(start, start if is_code and not quote else end, rule, quote)
         scalar = _SCALAR.match(self._data, start) if quote else None
         return scalar and Finding(start, scalar.end(), rule, quote)
 
@@ -148,8 +126,8 @@ class Pairs:
         if data.startswith(FILLER, start) or _CODE_OR_PROSE.match(data, start):
             return None
         # `api_key=api_key` passes a variable on.
-        variable = re.match(rb"[a-z]+_[a-z_]+(?=[,)\s]|$)", self._ahead(start))
-        if variable and name.endswith(variable[0].decode()):
+        variable = re.match(rb"[a-z_]{3,}(?=[,)\n])", self._ahead(start))
+        if (variable and name.endswith(variable[0].decode())) or _ASSIGNED_CODE.match(data, start):
             return None
         indent = self._indent_of_key(name_end)
         if indent is not None and (block := _BLOCK_START.match(data, start)):
@@ -214,6 +192,16 @@ class Pairs:
         if found is None or not re.match(rb"""\\*["']\s*[)\]]""", self._ahead(found.end)):
             return None
         return None if re.fullmatch(rb"[A-Za-z_-]+", self._data[found.start : found.end]) else found
+
+    def _schema_at(self, start: int, rule: str) -> list[Finding] | None:
+        """What to mask in the JSON schema that opens at `start`; None if it is some other object."""
+        if start < self._schema_end:
+            return []
+        end, members = container_end(self._data, start)
+        if not self._is_schema(members):
+            return None
+        self._schema_end = end
+        return self._schema_samples(start, end, rule)
 
     def _is_schema(self, members: dict[bytes, int]) -> bool:
         if not members.keys() <= _SCHEMA_KEYS:

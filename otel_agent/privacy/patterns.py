@@ -9,12 +9,17 @@ from otel_agent.privacy.expressions import BLANK, ESCAPE, any_spelling
 
 
 class Shape(NamedTuple):
-    """The expression's one group is the value. RE2 cannot look around, so the rest is its surroundings."""
+    """The expression's one group is the value. RE2 cannot look around, so the rest is its surroundings.
+
+    A `hint` is a short part of every match. It stands in for the expression in the pass that all text
+    takes, where one that stays undecided over many bytes would multiply the automaton's states.
+    """
 
     rule: str
     expression: str
     check: Callable[[bytes], object] | None = None
     is_number: bool = False
+    hint: str = ""
 
 
 _WORD_START = rf"(?:{ESCAPE}|^|[^A-Za-z0-9])"
@@ -61,8 +66,9 @@ SHAPES = (
         "private_key",
         rf"(-----BEGIN{_PEM_LABEL}(?:(?:-?[^-])*-----END{_PEM_LABEL}"
         rf"|(?:{BLANK}*[A-Za-z0-9+/=]{{16,}})+(?:(?:\r?\n|\\+n)[A-Za-z0-9+/=]+)?))",
+        hint="PRIVATE KEY",
     ),
-    Shape("jwt", r"(eyJ[\w-]{8,}\.[\w-]*\.[\w-]*(?:\.[\w-]+\.[\w-]+)?)"),
+    Shape("jwt", r"(eyJ[\w-]{8,}\.[\w-]*\.[\w-]*(?:\.[\w-]+\.[\w-]+)?)", hint="eyJ[a-z0-9]"),
     Shape("api_key", rf"{_WORD_START}({_PROVIDER_KEYS})", checks.looks_random),
     Shape("api_key", rf"{_WORD_START}({_CLOUD_KEYS})"),
     Shape("api_key", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{16,})"),
@@ -70,10 +76,14 @@ SHAPES = (
     Shape("bearer", rf"(?i:bearer)(?:{BLANK}|%20)+([\w.~+/|-]{{5,}}[\w+/=]=*)", checks.looks_random),
     Shape("bearer", r"Basic ([A-Za-z0-9+/]{8,}=*)(?:$|[^\w])", checks.is_basic_login),
     Shape("url_password", r"""://[^\s:/"\[]*:([^\s/"]+|[^\s/"@0-9][^\s"@]*)@"""),
-    Shape("url_password", r"""curl (?:[^\n"]* )?(?:-u|--user) \\*["']?[\w.@-]+:([^\s"'\\$]+)"""),
+    Shape(
+        "url_password",
+        r"""curl (?:[^\n]*? )??(?:-u|--user) \\*["']?[\w.@-]+:([^\s"'\\$]+)""",
+        hint=" (?:-u|--user) ",
+    ),
     Shape(
         "secret",
-        r"""(?:^|[?&"])(?i:key|code|sig|(?:[a-z-]+-)?signature)=([\w%.~+/=-]{12,})""",
+        r"""(?:^|[?&"])(?i:key|code|sig|(?:x-amz-|x-goog-)?signature)=([\w%.~+/=-]{12,})""",
         checks.digits_of,
     ),
     Shape(
@@ -81,6 +91,7 @@ SHAPES = (
         rf"(?:{ESCAPE}|^|[^A-Za-z0-9\\]|\\\b)((?:\w|{_ACCENTED})(?:[\w.+-]|'\w|%2B|{_ACCENTED})*(?:@|%40)"
         rf"(?:(?:[A-Za-z0-9-]|{_ACCENTED})+\.)+[A-Za-z]{{2,}})",
         checks.is_mailbox,
+        hint=r"[\w.+\x80-\xbf-](?:@|%40)",
     ),
     Shape("phone", rf"{_WORD_START}({_INTERNATIONAL})(?:$|\D)", checks.is_dialable),
     _number("phone", _PHONES),

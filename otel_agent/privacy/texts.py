@@ -5,14 +5,13 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from os.path import commonprefix
+from itertools import takewhile
 
 from otel_agent.faults import warn_once
-from otel_agent.privacy.expressions import FILLER, to_bytes, to_text
+from otel_agent.privacy.expressions import FILLER, Finding, to_bytes, to_text
 from otel_agent.privacy.fields import LONGEST_NAME, Fields
 from otel_agent.privacy.fingerprints import Fingerprints
 from otel_agent.privacy.marks import MARK, MARK_BYTES, MARK_START, WITHHELD
-from otel_agent.privacy.pairs import Finding, Pairs
 from otel_agent.privacy.patterns import is_labelled_harmless
 from otel_agent.privacy.scanner import Scanner
 from otel_agent.privacy.settings import Masking
@@ -39,8 +38,7 @@ def _rules(extra: tuple[str, ...], allowed: tuple[str, ...]) -> tuple[Fields, Sc
 class Texts:
     def __init__(self, masking: Masking, fingerprints: Fingerprints) -> None:
         allowed = tuple(item for item in masking.allow if isinstance(item, str))
-        self.fields, self._scanner = _rules(masking.fields, allowed)
-        self.suspects = self._scanner.suspects
+        self.fields, self.scanner = _rules(masking.fields, allowed)
         # Users' patterns and hooks are Python's, so the one quick pass says nothing about them.
         self.reads_everything = bool(masking.patterns or masking.hook)
         self._patterns = masking.patterns
@@ -51,7 +49,7 @@ class Texts:
 
     def text(self, text: str, *, hooked: bool = True, depth: int = 0) -> str:
         data = to_bytes(text)
-        suspects = self.suspects(data)
+        suspects = self.scanner.suspects(data)
         if not suspects and not self.reads_everything:
             return text
         if depth > _DEEPEST_JSON_IN_JSON:
@@ -62,12 +60,14 @@ class Texts:
         return self._through_hook(text) if hooked else text
 
     def json(self, data: bytes, suspects: list[int] | None, *, hooked: bool = True, depth: int = 0) -> bytes:
+        from otel_agent.privacy.pairs import Pairs  # slow to load, and clean text never needs it
+
         # With the escaped quotes out of the way, every quote opens or closes a string.
         outline = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
         if self.reads_everything:
             tokens: Iterable[tuple[int, int]] = (token.span() for token in _TOKEN.finditer(outline))
         else:
-            tokens = _tokens_at(outline, self._scanner.places(data, suspects or []))
+            tokens = _tokens_at(outline, self.scanner.places(data, suspects or []))
         pairs = Pairs(data)
         edits: list[Edit] = []
         hidden: deque[Edit] = deque()  # fields' values that lie ahead, and need no look inside
@@ -101,7 +101,7 @@ class Texts:
         if masked == text:
             return []
         data = to_bytes(text)
-        edits = self._edits(data, self.suspects(data))
+        edits = self._edits(data, self.scanner.suspects(data))
         if _edited(data, edits) != to_bytes(masked):
             return [_difference(text, masked)]
         hits, size, characters = [], 0, 0
@@ -123,7 +123,7 @@ class Texts:
         number = data[start:end]
         if self.reads_everything and is_labelled_harmless(data, start):
             return []
-        masked = self._free_text(number, self.suspects(number))
+        masked = self._free_text(number, self.scanner.suspects(number))
         return [] if masked == number else [(start, end, b'"%b"' % masked)]
 
     def _free_text(self, data: bytes, suspects: list[int] | None) -> bytes:
@@ -139,8 +139,8 @@ class Texts:
         view = data
         if MARK_START.encode() in data:
             view = MARK_BYTES.sub(lambda mark: FILLER * len(mark[0]), data)
-            suspects = self.suspects(view)
-        findings = [*self._scanner.findings(view, suspects or []), *self._users_findings(data)]
+            suspects = self.scanner.suspects(view)
+        findings = [*self.scanner.findings(view, suspects or []), *self._users_findings(data)]
         return [
             (start, end, quote + mark.encode() + quote)
             for start, end, rule, quote in _merged(findings)
@@ -218,7 +218,8 @@ def _merged(findings: list[Finding]) -> list[Finding]:
 
 def _edited(data: bytes, edits: list[Edit]) -> bytes:
     """Apply the edits. Of two that start together the earlier wins, and one inside another is dropped."""
-    pieces, at = [], 0
+    pieces: list[bytes] = []
+    at = 0
     for start, end, replacement in sorted(edits, key=lambda edit: edit[0]):
         if start >= at:
             pieces += (data[at:start], replacement)
@@ -228,6 +229,10 @@ def _edited(data: bytes, edits: list[Edit]) -> bytes:
 
 def _difference(text: str, masked: str) -> tuple[int, int, str]:
     """One edit, of at least one character, that turns `text` into `masked`."""
-    start = len(commonprefix([text[:-1], masked]))
-    tail = len(commonprefix([text[start + 1 :][::-1], masked[start:][::-1]]))
+    start = _common_length(text[:-1], masked)
+    tail = _common_length(text[start + 1 :][::-1], masked[start:][::-1])
     return start, len(text) - tail, masked[start : len(masked) - tail]
+
+
+def _common_length(one: str, other: str) -> int:
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, one, other)))

@@ -13,7 +13,10 @@ def masked(masker, value, **options):
 
 
 @pytest.mark.parametrize("value", ["x", 'a"b\\', 1234, -1.5e-7, ["a", "]"], {"user": "}", "n": [1]}])
-@pytest.mark.parametrize("key", ["password", "apiKey", "X-API-Key", "db_token", "SECRET_KEY_BASE", "密碼"])
+@pytest.mark.parametrize(
+    "key",
+    ["password", "apiKey", "APIkey", "credentials_json", "X-API-Key", "db_token", "SECRET_KEY_BASE", "密碼"],
+)
 @pytest.mark.parametrize("indent", [None, 2])
 def test_whatever_a_secret_key_holds_is_masked_at_any_depth(masker, key, value, indent):
     inner = json.dumps({"a": [{key: value, "kept": 1}]}, indent=indent)
@@ -98,7 +101,7 @@ def test_unusual_json_hides_nothing(masker, encoded):
 
 def test_json_in_json_past_any_real_depth_is_withheld(masker):
     text = "bo@example.com"
-    for _ in range(40):
+    for _ in range(30):
         text = '"' + text.replace("\\", r"\u005c").replace('"', r"\u0022") + '"'
     result = masker.json(text)
     assert WITHHELD in result

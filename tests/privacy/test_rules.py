@@ -117,6 +117,8 @@ ORDINARY = [
     'token = get_token()\napi_key=os.environ["KEY"]\nf(api_key=api_key)\ndef f(password: str): pass',
     'input("Password: ")\nprint("hi")\nif not password:\n    raise Missing\nif token == 5: pass',
     "api_key=${API_KEY} password=**** token=<your token> PWD=/srv/app auth.py:12: secrets.py:3:",
+    "get(auth=auth, cookies=cookies)\nauth: AuthTypes | None = None",
+    "password = url.password\ntoken = f(a, b)",
     "health: ok, pin=13, phone: iPhone 15, 今天臺北市的天氣很好，IP地址：10.0.0.1",
 ]
 
@@ -168,3 +170,13 @@ def test_values_side_by_side_are_each_masked(masker):
     assert without_fingerprints(masked) == (
         "[masked:email],[masked:email] [masked:phone] [masked:phone]/[masked:phone]"
     )
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["a@b.co ", "password=(a ", "phone=(", '{"address":{"type":"object","properties":', "\\", "密码是"],
+)
+def test_hostile_text_is_masked_without_stalling(masker, unit):
+    """Work that grew with the square of this size would outlast the test's time limit."""
+    masked = masker.text("a@b.co token=x1 " + unit * (150_000 // len(unit)))
+    assert without_fingerprints(masked).startswith("[masked:email] token=[masked:secret] ")
