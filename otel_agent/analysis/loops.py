@@ -128,7 +128,7 @@ class LoopWatch:
         They are empty, or they come again while the prompt has grown by nothing but themselves. That tells
         them from a classifier, which gives one answer to many different questions.
         """
-        if step.failed or repeats_allowed(step):
+        if step.failed or step.embedding or repeats_allowed(step):
             self._echoes.interrupt()
             return 0
         if step.output_size == 0:

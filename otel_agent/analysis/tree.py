@@ -10,6 +10,7 @@ from otel_agent.analysis.run import Node
 from otel_agent.analysis.twins.call import Call
 from otel_agent.analysis.twins.merge import CALL_KINDS, find_calls, may_have_twins
 from otel_agent.analysis.walk import STILL_OPEN, in_preorder
+from otel_agent.spans import names
 from otel_agent.spans.step import Step
 
 
@@ -23,6 +24,9 @@ def build_tree(steps: Iterable[Step]) -> list[Node]:
     if may_have_twins(ordered):
         merged, twin_ids = _without_twins(ordered, find_calls(ordered, depths))
         ordered, depths = in_preorder(merged)
+    if _is_a_bare_guard(ordered, depths):
+        ordered = [replace(ordered[1], parent_id=None), *ordered[2:]]
+        depths = [depth - 1 for depth in depths[1:]]
     _settle_totals(ordered)
     first = 1 if ordered and ordered[0].kind in CALL_KINDS else 0
     nodes = list(map(Node, ordered, range(first, first + len(ordered)), depths))
@@ -30,6 +34,15 @@ def build_tree(steps: Iterable[Step]) -> list[Node]:
         for node in nodes:
             node.twin_ids = twin_ids.get(node.step.span_id, node.twin_ids)
     return nodes
+
+
+def _is_a_bare_guard(ordered: list[Step], depths: list[int]) -> bool:
+    """Whether the root is a guard's block that holds one agent or function, and adds nothing to it."""
+    if len(ordered) < 2 or ordered[0].name != names.GUARD_SPAN or ordered[0].emitter != names.SCOPE:
+        return False
+    root, only = ordered[:2]
+    says_nothing = root.parent_id is None and root.end and not root.declared and root.failed == only.failed
+    return bool(says_nothing) and only.kind in ("agent", "step") and depths.count(0) == depths.count(1) == 1
 
 
 def _without_twins(ordered: list[Step], calls: list[Call]) -> tuple[list[Step], dict[str, list[str]]]:
@@ -71,7 +84,7 @@ def _settle_totals(ordered: list[Step]) -> None:
             if step.span_id in holds_call or (started and latest_ends[started - 1] > step.start):
                 ordered[place] = replace(step, usage=None)
             else:
-                ordered[place] = replace(step, kind="model")
+                ordered[place] = replace(step, kind="model", hosted=step.kind == "agent")
             holds_call.add(step.parent_id)
         elif step.span_id in holds_call:
             holds_call.add(step.parent_id)

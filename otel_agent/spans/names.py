@@ -62,6 +62,7 @@ ERROR_DETAILS: Final = "otel_agent.error.details"  # JSON: what replay needs to 
 ENDING: Final = "otel_agent.ending"  # a `step.Ending`
 WRITER: Final = "otel_agent.writer"  # on an announcement: the journal writer that made it
 
+GUARD_SPAN: Final = "guard"  # the name of the root that holds a guard's block together
 GUARD_REASON: Final = "otel_agent.guard.reason"
 GUARD_MESSAGE: Final = "otel_agent.guard.message"
 GUARD_WARN_ONLY: Final = "otel_agent.guard.warn_only"

@@ -18,8 +18,11 @@ T = TypeVar("T")
 class Steerer:
     """Each hook does nothing until overridden, and may be called from any thread.
 
-    What `admit`, `run` and `run_async` raise reaches the step's caller. A fault in the others is contained.
+    What `screen`, `admit`, `run` and `run_async` raise reaches the step's caller. Other faults are contained.
     """
+
+    def screen(self, step: "Step") -> None:
+        """Before any steerer's `admit`, so that a replayed run is stopped where the recorded one was."""
 
     def admit(self, step: "Step") -> None:
         """Before the step has a span. Raise to refuse it, or set `step.stand_in` to replace its body."""

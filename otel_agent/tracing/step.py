@@ -224,7 +224,7 @@ class Step:
     def _note(self, key: str, plain: Any, whole: bool) -> str:
         value, size_before_cut = capture(plain, self.recording.masker, self.max_value_bytes)
         if self._keeps_content:
-            self.attributes[key] = value
+            self.attributes[key] = Masked(value)
             if size_before_cut or not whole:
                 self.attributes[names.CUT] = (*self.attributes.get(names.CUT, ()), key)
             if size_before_cut and key == self.definition.output_key:

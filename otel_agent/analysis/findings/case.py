@@ -67,7 +67,7 @@ class Case:
             return (
                 totals[0] + (node.cost_usd or 0),
                 totals[1] + (usage.input_tokens + usage.output_tokens if usage else 0),
-                totals[2] + (node.cost_usd is None),
+                totals[2] + node.unpriced,
             )
 
         return list(accumulate(self.nodes, add, initial=(0.0, 0, 0)))

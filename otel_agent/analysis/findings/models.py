@@ -41,7 +41,7 @@ def context_growth(case: Case) -> None:
     rising: dict[Hashable, list[tuple[int, Usage]]] = {}
     worst: list[tuple[int, Usage]] = []
     for index, step, asker in case.model_calls:
-        if step.usage is None or not step.usage.input_tokens:
+        if step.usage is None or not step.usage.input_tokens or step.embedding:
             continue
         conversation = (step.name, asker and asker[0])
         calls = rising.get(conversation)
