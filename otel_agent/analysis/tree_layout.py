@@ -76,7 +76,7 @@ def tree_lines(
 
 
 def step_label(row: StepRow) -> Line:
-    label: Line = [] if row.kind == "step" else [(row.kind + " ", "faint")]
+    label: Line = [] if row.kind in ("step", row.name) else [(row.kind + " ", "faint")]
     label.append((wording.safe_line(row.name, NAME_LIMIT), _tone_of(row)))
     if row.failed:
         label.append((" ✗", "bad"))

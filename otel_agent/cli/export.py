@@ -10,7 +10,7 @@ from typing import IO, cast
 import click
 
 from otel_agent.analysis.wording import plural, safe_line
-from otel_agent.cli.filters import explain_no_runs, filter_options
+from otel_agent.cli.filters import EVERY_RUN, explain_no_runs, filter_options
 from otel_agent.cli.options import home_option
 from otel_agent.cli.render import output
 from otel_agent.cli.render.progress import progress_bar
@@ -18,8 +18,6 @@ from otel_agent.cli.source import open_source, url_option
 from otel_agent.faults import UserError
 from otel_agent.store.exporting import FORMATS
 from otel_agent.store.views import Filter
-
-_EVERY_RUN = 2**31 - 1
 
 
 @click.command("export")
@@ -63,7 +61,7 @@ def command(
         if runs:
             ids = list(dict.fromkeys(source.run(run).run.id for run in runs))
         else:
-            ids = [run.id for run in source.runs(where, descending=False, limit=_EVERY_RUN).runs]
+            ids = [run.id for run in source.runs(where, descending=False, limit=EVERY_RUN).runs]
         if not ids:
             raise UserError(explain_no_runs(where, home, url))
         with _opened(target) as file, progress_bar("Writing", len(ids), shown=target != "-") as advance:

@@ -2,7 +2,7 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -40,7 +40,7 @@ class JournalFeed:
         self._is_alive = partial(writer_is_alive, home)
         self._traces: OrderedDict[str, dict[str, Step]] = OrderedDict()
         self._writers: dict[str, set[str]] = {}  # of the running runs
-        self._under_way: set[str] = set()
+        self._completed: set[str] = set()  # with their steps from before the feed began
 
     def changes(self) -> Iterator[Change]:
         # Liveness comes first, so that whatever a dead writer wrote is read below.
@@ -53,6 +53,11 @@ class JournalFeed:
                 self._take(span)
                 changed[span.trace_id] = None
         for run in changed:
+            if run not in self._completed and self._was_under_way(self._traces[run].values()):
+                self._completed.add(run)
+                with suppress(UserError):
+                    for span in read_trace(self._home, run):
+                        self._take(span)
             steps = list(self._traces[run].values())
             analysed = analyse(run, steps, self._prices, is_alive=self._is_alive)
             self._writers.pop(run, None)
@@ -64,13 +69,14 @@ class JournalFeed:
         while len(self._traces) > RUNS_REMEMBERED:
             self._writers.pop(self._traces.popitem(last=False)[0], None)
 
+    def _was_under_way(self, steps: Collection[Step]) -> bool:
+        if any(step.start < self._began for step in steps):
+            return True
+        # An open step's ancestors are announced no later than it is.
+        has_root = any(step.parent_id is None or step.remote_parent for step in steps)
+        return not has_root and any(step.end is None for step in steps)
+
     def _take(self, span: Span) -> None:
-        if span.start_time_unix_nano < self._began and span.trace_id not in self._under_way:
-            # Its totals need the steps from before the feed began.
-            self._under_way.add(span.trace_id)
-            with suppress(UserError):
-                for earlier in read_trace(self._home, span.trace_id):
-                    self._take(earlier)
         steps = self._traces.setdefault(span.trace_id, {})
         self._traces.move_to_end(span.trace_id)
         if span.span_id not in steps or steps[span.span_id].end is None:

@@ -14,6 +14,8 @@ from otel_agent.store.views import Filter
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+EVERY_RUN = 2**31 - 1  # as a limit
+
 # What `stats` can narrow by.
 SCOPE_FILTERS = ("since", "until", "service", "agent", "session", "user", "model", "tool")
 

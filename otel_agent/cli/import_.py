@@ -10,6 +10,7 @@ import msgspec
 
 from otel_agent.analysis.wording import plural, safe_line
 from otel_agent.cli.failures import BAD_INPUT, CHECK_FAILED
+from otel_agent.cli.filters import EVERY_RUN
 from otel_agent.cli.options import Parsed, home_option, json_option
 from otel_agent.cli.render import output
 from otel_agent.cli.render.progress import progress_bar
@@ -17,7 +18,7 @@ from otel_agent.cli.source import open_source, url_option
 from otel_agent.faults import UserError
 from otel_agent.home import find_home
 from otel_agent.spans.record import Span
-from otel_agent.store.views import Filter
+from otel_agent.store.views import Filter, NotFound, Queries
 
 if TYPE_CHECKING:
     from otel_agent.spans.files.reading import Problem
@@ -34,6 +35,7 @@ class Report(msgspec.Struct):
     spans: int = 0
     new_runs: int = 0  # and these two were not stored before
     new_spans: int = 0
+    pruned_runs: int = 0  # left out, because the store once removed them for good
     problem_count: int = 0
     problems: "list[Problem]" = []
 
@@ -76,13 +78,17 @@ def command(
     files = find_files(paths)
     size = sum(file.stat().st_size for file in files) if all(file.is_file() for file in files) else None
     report = Report(len(files))
+    starts: dict[str, int] = {}
     with open_source(home, url, create=True) as source, progress_bar("Importing", size) as advance:
         mask = masker_for(find_home(home), None, content_capture_enabled(None)).span
         reader = Reader(zone, advance)
         before = source.stats(Filter())
-        for batch in _batches(_tallied(reader.read(files), report)):
+        for batch in _batches(_tallied(reader.read(files), report, starts)):
             source.add([mask(span) for span in batch])
         after = source.stats(Filter())
+        report.runs = len(starts)
+        if after.runs.count - before.runs.count < report.runs:
+            report.pruned_runs = _count_absent(source, starts)
     # A service may have taken or pruned other spans meanwhile.
     report.new_runs = min(max(after.runs.count - before.runs.count, 0), report.runs)
     report.new_spans = min(max(after.spans - before.spans, 0), report.spans)
@@ -94,22 +100,34 @@ def command(
         click.echo(_summary(report))
     if reader.met_time_without_zone and zone is None:
         output.note("Times without a zone were read as this machine's. --timezone names another.")
-    if report.problem_count:
+    if report.problem_count or report.pruned_runs:
         sys.exit(CHECK_FAILED if report.spans else BAD_INPUT)
 
 
-def _tallied(items: Iterable["Span | Problem"], report: Report) -> Iterator[Span]:
-    runs: set[str] = set()
+def _tallied(items: Iterable["Span | Problem"], report: Report, starts: dict[str, int]) -> Iterator[Span]:
     for item in items:
         if isinstance(item, Span):
-            runs.add(item.trace_id)
+            start = item.start_time_unix_nano
+            starts[item.trace_id] = min(start, starts.get(item.trace_id, start))
             report.spans += 1
             yield item
         else:
             report.problem_count += 1
             if len(report.problems) < _PROBLEMS_KEPT:
                 report.problems.append(item)
-    report.runs = len(runs)
+
+
+def _count_absent(source: Queries, starts: dict[str, int]) -> int:
+    """One listing finds nearly all of the runs; the rest are asked for by id."""
+    window = Filter(since=min(starts.values()), until=min(max(starts.values()) + 1, 2**63 - 1))
+    listed = source.runs(window, limit=EVERY_RUN).runs
+    absent = 0
+    for run in starts.keys() - {run.id for run in listed}:
+        try:
+            source.run(run)
+        except NotFound:
+            absent += 1
+    return absent
 
 
 def _batches(spans: Iterable[Span]) -> Iterator[list[Span]]:
@@ -133,6 +151,9 @@ def _say_problems(report: Report) -> None:
         if in_file[problem.file] <= _PROBLEMS_PRINTED_PER_FILE:
             output.note(safe_line(str(problem)))
             unsaid -= 1
+    if report.pruned_runs:
+        runs = plural(report.pruned_runs, "run")
+        output.note(f"Left out {runs} that this store has pruned. Import into another --home to read them.")
     if unsaid:
         output.note(f"And {plural(unsaid, 'more problem')}. --json lists the first {_PROBLEMS_KEPT:,}.")
 

@@ -2,14 +2,14 @@ from typing import get_args
 
 import click
 
-from otel_agent.cli.filters import explain_no_runs, filter_options
+from otel_agent.cli.filters import EVERY_RUN, explain_no_runs, filter_options
 from otel_agent.cli.options import home_option, json_option
 from otel_agent.cli.render import output
 from otel_agent.cli.render.runs import runs_table
 from otel_agent.cli.source import open_source, url_option
 from otel_agent.store.views import Filter, RunOrder
 
-_COUNT = click.IntRange(0, 2**31 - 1)
+_COUNT = click.IntRange(0, EVERY_RUN)
 
 
 @click.command("runs")

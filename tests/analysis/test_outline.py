@@ -26,7 +26,7 @@ def test_the_tree_of_a_loop(tmp_path):
     (analysed,) = analyse_spans(read_file(write_log(tmp_path / "log", StepLog().looping(25))).spans)
     assert tree_text(analysed.nodes).splitlines() == [
         "   #  STEP                                    TIME      IN    OUT      COST",
-        "      agent agent                           1m 00s  21,320  1,690   $0.0042",
+        "      agent                                 1m 00s  21,320  1,690   $0.0042",
         "   1  ├─ model gpt-4o-mini                  1.50 s     820     65  $0.00016",
         "   2  ├─ tool read_file ✗                   830 ms",
         "      │    ToolError: No such file: notes.txt",

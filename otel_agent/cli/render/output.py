@@ -42,9 +42,9 @@ def in_colour() -> bool:
 
 def show(lines: Iterable[Line]) -> None:
     if in_colour():
-        click.echo("\n".join("".join(map(_coloured, line)) for line in lines), color=True)
+        click.echo("\n".join("".join(map(_coloured, line)) for line in lines), sys.stdout, color=True)
     else:
-        click.echo(plain_text(lines))
+        click.echo(plain_text(lines), sys.stdout)
 
 
 def show_json(value: object, indent: int = 2) -> None:

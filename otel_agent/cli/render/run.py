@@ -32,7 +32,7 @@ def run_lines(
     lines += wrapped([], f"run {run.id} · {local_time(run.start_time_unix_nano)}", "faint", width)
     context = {"service": run.service, "session": run.session, "user": run.user, "replay of": run.replay_of}
     if said := [f"{name} {wording.safe_line(value, NAME_LIMIT)}" for name, value in context.items() if value]:
-        lines += wrapped([], " · ".join(said), "faint", width)
+        lines.append(cut([(" · ".join(said), "faint")], width))
 
     facts: list[tuple[str, str | None, Tone]] = [
         ("Input", detail.input, "plain"),
