@@ -3,7 +3,6 @@
 import os
 import sys
 from pathlib import Path
-from weakref import WeakSet
 
 from opentelemetry import trace
 from opentelemetry.sdk.resources import Resource
@@ -12,7 +11,9 @@ from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from otel_agent.spans import names
 from otel_agent.tracing.ids import IndependentIds
 
-_ours: WeakSet[trace.TracerProvider] = WeakSet()
+
+class _OurProvider(TracerProvider):
+    pass
 
 
 def is_absent(provider: trace.TracerProvider) -> bool:
@@ -20,7 +21,7 @@ def is_absent(provider: trace.TracerProvider) -> bool:
 
 
 def is_the_applications(provider: trace.TracerProvider) -> bool:
-    return not is_absent(provider) and provider not in _ours
+    return not is_absent(provider) and not isinstance(provider, _OurProvider)
 
 
 def our_provider(found: trace.TracerProvider, service_name: str | None, install: bool) -> TracerProvider:
@@ -31,10 +32,9 @@ def our_provider(found: trace.TracerProvider, service_name: str | None, install:
     service = resource.attributes[names.SERVICE_NAME]
     if isinstance(found, TracerProvider) and found.resource.attributes[names.SERVICE_NAME] == service:
         return found
-    provider = TracerProvider(
+    provider = _OurProvider(
         resource=resource, id_generator=IndependentIds(), span_limits=_limits(), shutdown_on_exit=False
     )
-    _ours.add(provider)
     if install and isinstance(found, trace.ProxyTracerProvider):
         trace.set_tracer_provider(provider)
     return provider

@@ -1,7 +1,7 @@
 """The one span processor that we add to providers."""
 
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
@@ -25,7 +25,7 @@ class Relay(SpanProcessor):
     def __init__(self) -> None:
         self.processor: AgentSpanProcessor | None = None
         self.console: SpanProcessor | None = None
-        self._providers: WeakSet[Any] = WeakSet()
+        self._providers: WeakValueDictionary[int, Any] = WeakValueDictionary()  # some cannot be hashed
         self._watched: dict[int, tuple[Steerer, ...]] = {}
 
     def join(self, provider: Any) -> None:
@@ -36,8 +36,8 @@ class Relay(SpanProcessor):
                 "journal. To keep one, pass configure() an SDK provider as tracer_provider=.",
                 type(provider).__name__,
             )
-        elif provider not in self._providers:
-            self._providers.add(provider)
+        elif id(provider) not in self._providers:
+            self._providers[id(provider)] = provider
             provider.add_span_processor(self)
 
     def export_to(self, exporter: AgentSpanExporter | None) -> None:

@@ -36,11 +36,31 @@ def program(*lines, **options):
 
 
 def test_the_public_names():
-    assert otel_agent.__all__ == sorted(
-        """AgentSpanExporter GuardrailExceeded IncompleteReplay Masking ReplayMismatch Step StepTimeout Toolbox
-        UserError carry configure current_step expect flush guard plan progress replay score session
-        setup_logging step trace_step turn""".split()
-    )
+    assert otel_agent.__all__ == [
+        "AgentSpanExporter",
+        "GuardrailExceeded",
+        "IncompleteReplay",
+        "Masking",
+        "ReplayMismatch",
+        "Step",
+        "StepTimeout",
+        "Toolbox",
+        "UserError",
+        "carry",
+        "configure",
+        "current_step",
+        "expect",
+        "flush",
+        "guard",
+        "progress",
+        "replay",
+        "score",
+        "session",
+        "setup_logging",
+        "step",
+        "trace_step",
+        "turn",
+    ]
     assert all(getattr(otel_agent, name) for name in otel_agent.__all__)
 
 

@@ -46,7 +46,7 @@ def _in_module(module: str, name: str) -> type | None:
 
 def _anywhere(label: str, name: str) -> type | None:
     """For a class made inside a function, or one whose file ran as a script then and is imported now."""
-    seen = {id(object): object}
+    seen: dict[int, type] = {id(object): object}
     pending: list[type] = [object]
     while pending:
         subclasses: list[type] = type.__subclasses__(pending.pop())

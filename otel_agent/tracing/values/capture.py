@@ -22,12 +22,12 @@ def encode(plain: Any) -> str:
         return valid_text(json.dumps(plain, ensure_ascii=False, separators=(",", ":")))
 
 
-def capture(plain: Any, masker: Masker, max_bytes: int) -> tuple[Masked, int | None]:
+def capture(plain: Any, masker: Masker, max_bytes: int) -> tuple[str, int | None]:
     """The JSON to record, and its length before cutting if it had to be cut."""
     masked = masker.json(encode(plain))
     if len(masked) * 4 > max_bytes and (cut := cut_json(masked, max_bytes)) is not masked:
-        return Masked(cut), len(masked)
-    return Masked(masked), None
+        return cut, len(masked)
+    return masked, None
 
 
 @functools.lru_cache(maxsize=16)

@@ -1,0 +1,1 @@
+"""The small personal assistant that `otel-agent demo` runs, and its scripted model."""
