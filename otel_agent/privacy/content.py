@@ -65,6 +65,9 @@ _BODIES = (*FACTS["request"], "metadata", "response_data")
 _BODY_LABELS = ("model", "model_name", "langgraph_node", "ls_integration")
 _DEEPEST_USAGE = 4
 
+_PRINTED_COUNT = re.compile(
+    r"\b((?:prompt|cached|cache_write|cache_creation_input|reasoning)_tokens)(?:=|': )([0-9]{1,10})\b"
+)
 _NUMBER = re.compile(r"\d{1,19}(?:\.\d+)?")
 # Bridges from logging name an event by its message.
 _EVENT_NAME = re.compile(r"exception|log|[a-z_]+(?:\.[a-zA-Z_]+)+")
@@ -124,7 +127,19 @@ def _facts(attributes: Attributes) -> Attributes:
                 kept["usage"] = _numbers_in(body["usage"])
             if kept:
                 facts[key] = msgspec.json.encode(kept).decode()
+    if printed := _printed_counts(attributes):
+        facts[FACTS["printed_usage"][0]] = printed
     return facts
+
+
+def _printed_counts(attributes: Attributes) -> str:
+    """Some emitters state cached tokens only inside the `repr` of a reply. Those counts, and nothing else."""
+    reply = next((attributes[key] for key in FACTS["printed_usage"] if key in attributes), None)
+    if not isinstance(reply, str):
+        return ""
+    usage = reply if reply.startswith("{'") else reply.rpartition("usage=")[2] if "usage=" in reply else ""
+    counts = _PRINTED_COUNT.findall(usage)
+    return repr({name: int(number) for name, number in counts}) if counts else ""
 
 
 def _is_number(value: Any) -> bool:

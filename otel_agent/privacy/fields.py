@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from otel_agent.privacy import checks
 from otel_agent.privacy.expressions import any_spelling
+from otel_agent.privacy.marks import MARK_BYTES, has_mask
 
 USER_RULE = "field"
 LONGEST_NAME = 200
@@ -112,7 +113,8 @@ class Fields:
 
     def _rule_for(self, name: str) -> str | None:
         words = _words(name)
-        if words.endswith(self._allowed):
+        # A name with a mark in it was judged before it was masked, and the mark's rule is no word of it.
+        if words.endswith(self._allowed) or has_mask(name):
             return None
         ending = _over_words(_SUFFIX) + r"(?:_\d+)?$"
         if self._extra and re.search(f"_(?:{'|'.join(self._extra).replace('_', '_?')}){ending}", words):
@@ -134,7 +136,7 @@ def is_sensitive(rule: str, name: str, value: bytes) -> bool:
     if len(value) > _LONGEST_HARMLESS:
         return True
     if rule in _FEWEST_DIGITS:
-        return len(checks.digits_of(value)) >= _FEWEST_DIGITS[rule]
+        return len(checks.digits_of(MARK_BYTES.sub(b"", value))) >= _FEWEST_DIGITS[rule]
     if re.fullmatch(_EMPTY, value):
         return False
     if rule == "health":

@@ -56,6 +56,12 @@ def test_personal_fields_numbers_and_keys_are_masked(masker):
     }
 
 
+def test_a_mark_is_not_taken_for_a_fields_name(masker):
+    once = masker.json(json.dumps({"sk-" + "abc123" * 4: "in use", "Cookie": "a", "value": "kept"}))
+    assert masker.json(once) == once
+    assert list(json.loads(without_fingerprints(once)).values()) == ["in use", "[masked:secret]", "kept"]
+
+
 def test_counts_ids_and_look_alike_keys_keep_their_bytes(masker):
     encoded = (
         '{"max_tokens": 1e3, "total_tokens":13812345678, "author":"Ann", "ip_address":"10.0.0.1",'

@@ -166,6 +166,15 @@ def test_with_capture_off_real_traffic_has_no_content_and_still_counts(home, fol
         assert content not in text_of(masked)
 
 
+def test_with_capture_off_counts_in_a_printed_reply_stay(home):
+    reply = "Reply(content='private', usage=Usage(prompt_tokens=9, details=Details(cached_tokens=4)))"
+    span = span_with({names.OPERATION: "chat", names.INPUT_TOKENS: 9, "output.value": reply})
+    masker = masker_for(home, capture_content=False)
+    masked = masker.span(masker.span(span))
+    assert "private" not in text_of(masked)
+    assert read_step(masked).usage.cache_read_tokens == 4
+
+
 def test_another_instrumentors_spans_are_masked_before_each_exporter(home):
     theirs = InMemorySpanExporter()
     provider = TracerProvider(resource=Resource({"owner": MAIL}), shutdown_on_exit=False)
