@@ -96,29 +96,35 @@ class DuckDB(Engine):
         self._database, self._broken = None, True
 
     @contextmanager
-    def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        if (in_use := getattr(self._this_thread, "cursor", None)) is not None:
-            yield in_use
-            return
-        if self._broken:
+    def _connected(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        while not self._closed:
+            with self._gate.together():
+                if self._database is not None and not self._broken:
+                    yield self._database
+                    return
             with self._gate.alone():
                 if self._broken and not self._closed:
                     self._disconnect()
                     self._connect()
-        with self._gate.together():
-            if self._database is None:
-                raise StoreUnavailable(f"The store at {self.place} is closed.")
+        raise StoreUnavailable(f"The store at {self.place} is closed.")
+
+    @contextmanager
+    def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        if (in_use := getattr(self._this_thread, "cursor", None)) is not None:
+            yield in_use
+            return
+        with self._connected() as database:
             cursor = None
             try:
                 with suppress(IndexError):
                     cursor = self._idle.pop()
-                cursor = self._this_thread.cursor = cursor or self._database.cursor().execute("USE store")
+                cursor = self._this_thread.cursor = cursor or database.cursor().execute("USE store")
                 yield cursor
                 self._idle.append(cursor)
                 cursor = None
             except (duckdb.OperationalError, duckdb.FatalException, duckdb.InternalError) as error:
                 # A failed checkpoint, on a full disk for one, leaves DuckDB refusing all until reopened.
-                self._broken = self._broken or not isinstance(error, duckdb.OperationalError)
+                self._broken = self._broken or not isinstance(error, duckdb.OutOfMemoryException)
                 raise StoreUnavailable(
                     f"The store at {self.place} failed: {_first_line(error)} Check its disk and memory."
                 ) from None
@@ -227,15 +233,18 @@ class DuckDB(Engine):
         return _size(self._path) + _size(_log_of(self._path)) if self._path else 0
 
     def tidy(self) -> None:
-        if time.monotonic() - self._last_write > _QUIET_SECONDS:
-            self._fold_log_in()
+        if time.monotonic() - self._last_write > _QUIET_SECONDS and self._fold_log_in():
+            # DuckDB keeps what it wrote in memory. The next use opens the file again.
+            self._gate.if_empty(self._disconnect)
 
-    def _fold_log_in(self) -> None:
+    def _fold_log_in(self) -> bool:
         """The write-ahead log is not compressed. A small one is cheaper to read than to fold in."""
         if self._path and _size(_log_of(self._path)) > _SMALL_LOG_BYTES:
             # DuckDB refuses while a query still reads replaced rows; the next call tries again.
             with self._only_writer(), self._cursor() as cursor, suppress(duckdb.TransactionException):
                 cursor.execute("CHECKPOINT store")
+                return True
+        return False
 
     def close(self) -> None:
         if self._closed:

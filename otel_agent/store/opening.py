@@ -11,7 +11,10 @@ from otel_agent.store.store import Store
 
 STORE_VARIABLE = "OTEL_AGENT_STORE"
 STORE_FILE = "store.duckdb"
+OWN_STORE = "duckdb://"
 IN_MEMORY = ":memory:"
+
+_CLICKHOUSE = ("clickhouse://", "clickhouses://", "chdb://")
 
 
 def open_store(home: Path, address: str | None = None, *, wait: float = 10) -> Store:
@@ -19,7 +22,7 @@ def open_store(home: Path, address: str | None = None, *, wait: float = 10) -> S
 
     It follows the journal in `home` and uses its prices. Waits `wait` seconds for a file that is in use.
     """
-    engine = _engine_at(address or os.environ.get(STORE_VARIABLE) or "duckdb://", home, wait)
+    engine = _engine_at(address or os.environ.get(STORE_VARIABLE) or OWN_STORE, home, wait)
     try:
         return Store(engine, home)
     except BaseException:
@@ -27,33 +30,41 @@ def open_store(home: Path, address: str | None = None, *, wait: float = 10) -> S
         raise
 
 
+def store_file(home: Path, address: str) -> Path | None:
+    """The DuckDB file that `address` names. None for another kind of store."""
+    if address == IN_MEMORY or address.startswith(_CLICKHOUSE):
+        return None
+    if address.startswith(OWN_STORE):
+        address = address.removeprefix(OWN_STORE).partition("?")[0]
+    elif "://" in address or not address.endswith(".duckdb"):
+        # The address may hold a password, so it is not repeated.
+        raise UserError(
+            "The store's address must be a file ending in .duckdb, or start with duckdb://, clickhouse://, "
+            "clickhouses:// or chdb://."
+        )
+    return (Path(address).expanduser() if address else home / STORE_FILE).resolve()
+
+
 def _engine_at(address: str, home: Path, wait: float) -> Engine:
-    scheme, separator, rest = address.partition("://")
-    if separator and scheme in ("clickhouse", "clickhouses", "chdb"):
+    if address.startswith(_CLICKHOUSE):
         from otel_agent.store.clickhouse_engine import ClickHouse
 
         return ClickHouse(address, wait)
 
     from otel_agent.store.duckdb_engine import DuckDB
 
-    if address == IN_MEMORY:
-        return DuckDB(None, wait)
-    if (scheme != "duckdb") if separator else not address.endswith(".duckdb"):
-        # The address may hold a password, so it is not repeated.
-        raise UserError(
-            "The store's address must be a file ending in .duckdb, or start with duckdb://, clickhouse://, "
-            "clickhouses:// or chdb://."
-        )
-    file, _, query = rest.partition("?") if separator else (address, "", "")
-    options = dict(parse_qsl(query))
+    options = dict(parse_qsl(address.partition("?")[2])) if address.startswith(OWN_STORE) else {}
     if unknown := options.keys() - {"memory_limit"}:
         raise UserError(f"A DuckDB store has no option {min(unknown)!r}. Its only one is memory_limit.")
-    path = Path(file).expanduser().absolute() if file else home / STORE_FILE
-    try:
-        if file:
+    if path := store_file(home, address):
+        if "?" in str(path.relative_to(path.anchor)):
+            raise UserError(f"DuckDB cannot write under a path with a question mark. Rename or move {path}.")
+        try:
+            if path.parent == home.resolve():
+                prepare_home(home)
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        else:
-            prepare_home(home)
-    except OSError as error:
-        raise UserError(f"Cannot create {path.parent}: {error.strerror}. Choose a writable folder.") from None
+        except OSError as error:
+            raise UserError(
+                f"Cannot create {path.parent}: {error.strerror}. Choose a writable folder."
+            ) from None
     return DuckDB(path, wait, **options)

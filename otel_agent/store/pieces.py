@@ -16,6 +16,8 @@ class _Id(msgspec.Struct, gc=False):
     span_id: str
 
 
+Rank = tuple[int, str, int, int, int]
+
 _PIECE_BYTES = 1 << 20
 _SPANS_PER_READ = 16_384
 _decode_id = msgspec.json.Decoder(_Id).decode
@@ -28,18 +30,17 @@ class Copy(msgspec.Struct, gc=False):
 
     span: Span
     line: bytes
-    rank: int
+    rank: Rank
 
 
 def copy_of(span: Span, line: bytes | None = None) -> Copy:
-    """Finished beats open, a later end an earlier, and whole beats trimmed. The content breaks any tie."""
+    """Finished beats open, a later end or writer an earlier, and whole beats trimmed. Content breaks ties."""
     line = line or _encode(span)
-    end = span.end_time_unix_nano
-    cut = span.attributes.get(names.CUT)
-    wholeness = 255 if not cut else 254 - min(len(cut), 254) if isinstance(cut, list | tuple) else 0
-    return Copy(
-        span, line, (0 if end is None else end + 1) << 72 | wholeness << 64 | len(line) << 32 | crc32(line)
-    )
+    end, attributes = span.end_time_unix_nano, span.attributes
+    cut = attributes.get(names.CUT)
+    wholeness = 0 if not cut else -len(cut) if isinstance(cut, list | tuple) else -1
+    writer = str(attributes.get(names.WRITER)).partition(".")[2] if end is None else ""
+    return Copy(span, line, (-1 if end is None else end, writer, wholeness, len(line), crc32(line)))
 
 
 class Piece(msgspec.Struct, gc=False):

@@ -16,7 +16,9 @@ from otel_agent.store.schema import PIECES
 from otel_agent.store.tombstones import Tombstones
 from otel_agent.store.views import StoreUnavailable
 
-_SPANS_PER_ANALYSIS = 8_192
+_SPANS_PER_COMMIT = 4_096
+# A service analyses in the background well before this, while the committing thread is inside the database.
+_LONGEST_BACKLOG = 24_000
 
 
 class Receiver:
@@ -28,7 +30,6 @@ class Receiver:
         self.committing: AbstractContextManager[object] = nullcontext() if engine.shared else threading.Lock()
         self._counting = threading.Lock()
         self._last_received = analyst.settled_until
-        self._unanalysed = 0
 
     def continue_after(self, received: int) -> None:
         """Keep `received` rising even if the clock was set back."""
@@ -37,10 +38,9 @@ class Receiver:
     def add(self, spans: Iterable[Span]) -> set[str]:
         """Returns the ids of the pruned runs whose spans were left out."""
         pruned: set[str] = set()
-        for batch in in_batches(spans, _SPANS_PER_ANALYSIS):
+        for batch in in_batches(spans, _SPANS_PER_COMMIT):
             pruned |= self._commit(batch)
-            if self._unanalysed >= _SPANS_PER_ANALYSIS:
-                self._unanalysed = 0
+            if self._analyst.recent.backlog >= _LONGEST_BACKLOG:
                 # The sender waits for this, which bounds memory. Its spans are safe even if it fails.
                 with suppress(StoreUnavailable):
                     self._analyst.settle(Urgency.INGEST)
@@ -65,9 +65,12 @@ class Receiver:
             with self._counting:
                 first = max(time.time_ns(), self._last_received + 1)
                 self._last_received = first + len(packed)
-                self._unanalysed += len(spans)
             rows = [row for received, (piece, _) in enumerate(packed, first) for row in piece.rows(received)]
-            self._engine.insert(PIECES, rows)
+            try:
+                self._engine.insert(PIECES, rows)
+            except BaseException:
+                recent.ask_for({piece.trace_id for piece, _ in packed}, first)  # it may be committed even so
+                raise
             for received, (piece, steps) in enumerate(packed, first):
                 recent.receive(piece.trace_id, piece.digest, received, piece.copies, steps)
         return pruned

@@ -9,7 +9,7 @@ from enum import Enum
 import msgspec
 
 from otel_agent.spans.step import Step
-from otel_agent.store.pieces import Copy
+from otel_agent.store.pieces import Copy, Rank
 
 _MOST_STEPS = 30_000
 _IDLE_SECONDS = 30
@@ -29,7 +29,7 @@ class Urgency(Enum):
 
 
 class Held(msgspec.Struct, gc=False):
-    rank: int
+    rank: Rank
     received: int  # of the piece it came in
     step: Step
 
@@ -62,6 +62,7 @@ class RecentTraces:
         self._traces: OrderedDict[str, Trace] = OrderedDict()  # the longest unused first
         self._waiting: dict[str, int | None] = {}  # with when its first unanalysed piece was received
         self._last_received = 0
+        self.backlog = 0  # spans received since `due` was last asked
 
     def news_among(self, trace_id: str, copies: list[Copy]) -> list[Copy]:
         """Those that are not known to be stored already."""
@@ -86,6 +87,7 @@ class RecentTraces:
             _merge(self._use(trace_id), digest, received, copies, steps)
             self._waiting[trace_id] = self._waiting.get(trace_id) or received
             self._last_received = max(self._last_received, received)
+            self.backlog += len(steps)
 
     def ask_for(self, trace_ids: Iterable[str], received: int | None = None) -> None:
         """Have these traces analysed again. `received` is not after any piece that they have waiting."""
@@ -95,12 +97,10 @@ class RecentTraces:
                 self._waiting[trace_id] = min(times, default=None)
             self._last_received = max(self._last_received, received or 0)
 
-    def is_waiting(self) -> bool:
-        return bool(self._waiting)
-
     def due(self, urgency: Urgency) -> list[str]:
         now = time.monotonic()
         with self._lock:
+            self.backlog = 0
             return [
                 trace_id
                 for trace_id in self._waiting

@@ -50,6 +50,11 @@ class Gate:
                 self._inside -= 1
                 self._changed.notify_all()
 
+    def if_empty(self, action: Callable[[], None]) -> None:
+        with self._changed:
+            if not self._inside and not self._shut:
+                action()
+
     @contextmanager
     def alone(self) -> Iterator[None]:
         with self._changed:
