@@ -16,7 +16,6 @@ from otel_agent.server.parameters import (
     PRUNING,
     SERIES,
     SORTING,
-    BadParameter,
     Parameter,
     filter_of,
     parse_parameters,
@@ -40,8 +39,10 @@ Given = dict[str, Any]  # the parsed parameters, of the path and the query
 Question = Callable[[Queries, Given], object]
 
 _PATH_PARAMETERS = {
-    "id": "A run's id, the start of one, or `last`.",
-    "step": "A step's number or its span id.",
+    "id": Parameter(
+        "A run's id, the start of one, or `last`.", {"type": "string", "examples": ["last"]}, str
+    ),
+    "step": Parameter("A step's number or its span id.", {"type": "string", "examples": ["1"]}, str),
 }
 
 
@@ -130,10 +131,7 @@ def api_routes(service: Service) -> APIRouter:
     @router.post("/api/prune", openapi_extra=operation(Pruned, FILTER | PRUNING))
     def prune_runs(request: Request) -> Response:
         """Remove the runs that match, from the store and the service's journal. It needs a filter."""
-        pairs = request.query_params.multi_items()
-        if empty := [name for name, text in pairs if not text]:
-            raise BadParameter(empty[0], "it is empty, and leaving it out would remove more runs.")
-        given = parse_parameters(pairs, FILTER | PRUNING)
+        given = parse_parameters(request.query_params.multi_items(), FILTER | PRUNING)
         return json_response(service.prune(filter_of(given), given.get("dry_run", False)))
 
     return router
@@ -149,5 +147,5 @@ def _endpoint(
     return endpoint
 
 
-def _parameters_in(path: str) -> dict[str, str]:
-    return {name: text for name, text in _PATH_PARAMETERS.items() if f"{{{name}}}" in path}
+def _parameters_in(path: str) -> dict[str, Parameter]:
+    return {name: known for name, known in _PATH_PARAMETERS.items() if f"{{{name}}}" in path}

@@ -8,6 +8,7 @@ from starlette.responses import Response
 from otel_agent.faults import UserError
 from otel_agent.server.parameters import BadParameter
 from otel_agent.server.protocol import JSON, PROTOBUF, TRACES_PATH, Problem
+from otel_agent.spans.otlp_rules import TooManySpans
 from otel_agent.store.views import NotFound, StoreUnavailable
 
 RETRY_LATER = {"Retry-After": "1"}
@@ -43,6 +44,8 @@ def refusal_for(error: UserError) -> Refusal:
     match error:
         case StoreUnavailable():
             return Refusal(503, str(error), RETRY_LATER)
+        case TooManySpans():
+            return Refusal(413, str(error))
         case NotFound():
             return Refusal(404, str(error))
         case BadParameter():

@@ -20,7 +20,7 @@ from otel_agent.faults import UserError, report_fault
 from otel_agent.privacy.masker import Masker
 from otel_agent.server.errors import RETRY_LATER, Refusal, refusal_for, too_large
 from otel_agent.server.metrics import Metrics
-from otel_agent.server.protocol import MAX_BODY_BYTES
+from otel_agent.server.protocol import MAX_BODY_BYTES, MAX_SPANS_PER_REQUEST
 from otel_agent.spans.otlp_rules import Decoded
 from otel_agent.spans.record import Span
 from otel_agent.store.views import StoreUnavailable
@@ -115,7 +115,7 @@ class Intake:
         return Share(self._budget)
 
     def accept(
-        self, body: bytes, decode: Callable[[bytes], Decoded], share: Share, encoding: str = "identity"
+        self, body: bytes, decode: Callable[[bytes, int], Decoded], share: Share, encoding: str = "identity"
     ) -> ExportTraceServiceResponse:
         """Return once the valid spans are committed. Raises Refusal, with 503 if a retry may work."""
         began = time.monotonic()
@@ -124,7 +124,7 @@ class Intake:
                 if encoding != "identity":
                     packed_size, body = len(body), _inflated(body, encoding)
                     share.take(max(len(body) - packed_size, 0))
-                decoded = decode(body)
+                decoded = decode(body, MAX_SPANS_PER_REQUEST)
                 spans = decoded.spans = list(map(self._masker.span, decoded.spans))
             if spans:
                 self._commits.commit(spans)

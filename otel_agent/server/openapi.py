@@ -28,7 +28,7 @@ _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _EXPORT_REQUEST = {
     "type": "object",
     "description": "An `ExportTraceServiceRequest`, as the OTLP specification defines it.",
-    "properties": {"resourceSpans": {"type": "array", "items": {"type": "object"}}},
+    "properties": {"resourceSpans": {"type": ["array", "null"], "items": {"type": "object"}}},
 }
 
 _components: dict[str, Schema] = {}
@@ -36,7 +36,9 @@ _components: dict[str, Schema] = {}
 
 @cache
 def _json(annotation: Any) -> Schema:
-    (schema,), components = msgspec.json.schema_components([annotation], ref_template="#/components/schemas/{name}")
+    (schema,), components = msgspec.json.schema_components(
+        [annotation], ref_template="#/components/schemas/{name}"
+    )
     _components.update(components)
     return {JSON: {"schema": schema}}
 
@@ -48,17 +50,21 @@ def _refusals(content: Schema, *statuses: str) -> Schema:
 def operation(
     answer: Any,
     query: Mapping[str, Parameter] | None = None,
-    path: Mapping[str, str] | None = None,
+    path: Mapping[str, Parameter] | None = None,
     body: Any = None,
     status: int = 200,
 ) -> Schema:
-    """A route's `openapi_extra`. `path` maps each name to its description."""
+    """A route's `openapi_extra`."""
     parameters = [
-        {"name": name, "in": "path", "required": True, "description": text, "schema": {"type": "string"}}
-        for name, text in (path or {}).items()
-    ] + [
-        {"name": name, "in": "query", "description": parameter.description, "schema": parameter.schema}
-        for name, parameter in (query or {}).items()
+        {
+            "name": name,
+            "in": place,
+            "required": place == "path",
+            "description": known.description,
+            "schema": known.schema,
+        }
+        for place, group in (("path", path), ("query", query))
+        for name, known in (group or {}).items()
     ]
     refused = ["400", "401", "403", *["404"] * bool(path), *["413"] * bool(body), "503"]
     described = {

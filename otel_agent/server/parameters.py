@@ -82,7 +82,7 @@ def _text(description: str) -> Parameter:
             raise _expected(f"at most {MAX_TEXT} characters", text)
         return text
 
-    return Parameter(description, {"type": "string", "maxLength": MAX_TEXT}, parse)
+    return Parameter(description, {"type": "string", "minLength": 1, "maxLength": MAX_TEXT}, parse)
 
 
 def _choice(description: str, *choices: str) -> Parameter:
@@ -164,18 +164,20 @@ DIFF = {"other": _text("The run to compare with. The default is a typical health
 
 
 def parse_parameters(given: Iterable[tuple[str, str]], known: Mapping[str, Parameter]) -> dict[str, Any]:
-    """The values of those given. An empty one, as a form sends it, counts as not given."""
+    """The values of those given. Leave a form's empty fields out first."""
     values: dict[str, Any] = {}
     for name, text in given:
         if name not in known:
             raise BadParameter(name, f"it is unknown here. The known ones are: {', '.join(known) or 'none'}.")
         if name in values:
             raise BadParameter(name, "give it only once.")
-        if text:
-            try:
-                values[name] = known[name].parse(text)
-            except UserError as problem:
-                raise BadParameter(name, str(problem)) from None
+        if not text:
+            # Often an unset shell variable, and ignoring it would select more runs than were meant.
+            raise BadParameter(name, "it is empty. Give it a value, or leave it out.")
+        try:
+            values[name] = known[name].parse(text)
+        except UserError as problem:
+            raise BadParameter(name, str(problem)) from None
     return values
 
 
@@ -185,8 +187,8 @@ def filter_of(values: Mapping[str, Any]) -> Filter:
 
 
 def parse_filter(given: Mapping[str, object]) -> Filter:
-    """A filter from text, keyed by its fields' names. None counts as not given."""
-    pairs = ((name, str(value)) for name, value in given.items() if value is not None)
+    """A filter from text, keyed by its fields' names. None and empty text count as not given."""
+    pairs = ((name, str(value)) for name, value in given.items() if value not in (None, ""))
     return filter_of(parse_parameters(pairs, FILTER))
 
 

@@ -9,6 +9,7 @@ PROTOBUF = "application/x-protobuf"
 TRACES_PATH = "/v1/traces"
 
 MAX_BODY_BYTES = 64 * 2**20
+MAX_SPANS_PER_REQUEST = 250_000
 
 
 class Health(msgspec.Struct):

@@ -21,6 +21,7 @@ from otel_agent.store.views import Filter, Pruned, Queries, StoreUnavailable
 
 FOLLOW_SECONDS = 0.5
 RETENTION_CHECK_SECONDS = 3_600
+_JOB_GRACE_SECONDS = 5
 
 logger = logging.getLogger("otel_agent")
 
@@ -76,8 +77,9 @@ class Service:
             yield
         finally:
             stop.set()
+            # One that is deep in a long backlog is cut short when the store closes.
             for thread in threads:
-                thread.join()
+                thread.join(_JOB_GRACE_SECONDS)
 
     def _catch_up(self) -> None:
         began = time.monotonic()
@@ -95,7 +97,7 @@ def _repeat(activity: str, job: Callable[[], None], seconds: float, stop: thread
         try:
             job()
         except UserError as error:
-            if not failing:
+            if not failing and not stop.is_set():
                 logger.warning("Trouble %s, which will be tried again: %s", activity, error)
             failing = True
         except Exception as fault:

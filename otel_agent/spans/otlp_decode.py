@@ -15,6 +15,7 @@ from otel_agent.spans.otlp_rules import (
     STATUSES,
     Decoded,
     InvalidSpan,
+    check_span_count,
     checked_parent,
     checked_times,
     finite,
@@ -25,7 +26,7 @@ _KIND_OF = dict(enumerate(KINDS))
 _STATUS_OF = dict(enumerate(STATUSES))
 
 
-def decode_protobuf(body: bytes) -> Decoded:
+def decode_protobuf(body: bytes, max_spans: int | None = None) -> Decoded:
     """Read an export request, or a `TracesData`, which has the same bytes.
 
     Invalid spans are left out and listed. Raises UserError if the body as a whole cannot be read.
@@ -37,6 +38,8 @@ def decode_protobuf(body: bytes) -> Decoded:
             "This is not an OTLP trace request in protobuf: it is cut short, nested too deeply or in "
             "another format. Check the sender's protocol, Content-Type and Content-Encoding."
         ) from None
+    count = sum(len(scoped.spans) for group in request.resource_spans for scoped in group.scope_spans)
+    check_span_count(count, max_spans)
     decoded = Decoded()
     for group in request.resource_spans:
         resource = _attributes(group.resource.attributes)
@@ -115,7 +118,9 @@ def _link(link: trace_pb2.Span.Link) -> Link:
 def _attributes(pairs: Sequence[KeyValue]) -> Attributes:
     # Nearly every value is a text or a count, and reading those costs less than asking which is set.
     # Looping over a slice saves the IndexError with which protobuf's own containers end a loop.
-    return {pair.key: (held := pair.value).string_value or held.int_value or _value(held) for pair in pairs[:]}
+    return {
+        pair.key: (held := pair.value).string_value or held.int_value or _value(held) for pair in pairs[:]
+    }
 
 
 def _value(value: AnyValue) -> Any:

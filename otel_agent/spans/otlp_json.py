@@ -14,6 +14,7 @@ from otel_agent.spans.otlp_rules import (
     STATUSES,
     Decoded,
     InvalidSpan,
+    check_span_count,
     checked_parent,
     checked_times,
     finite,
@@ -33,20 +34,20 @@ _read_request = msgspec.json.Decoder(shapes.TracesData, strict=False).decode
 _read_span = msgspec.json.Decoder(shapes.Span, strict=False).decode
 
 
-def decode_json(source: bytes | dict[str, Any]) -> Decoded:
+def decode_json(source: bytes | dict[str, Any], max_spans: int | None = None) -> Decoded:
     """Read one export request or `TracesData`, as bytes or already parsed.
 
     Invalid spans are left out and listed. Raises UserError if the body as a whole cannot be read.
     """
     try:
         if isinstance(source, dict):
-            return _request(strict_json(source))
+            return _request(strict_json(source), max_spans)
         try:
-            return _request(source)
+            return _request(source, max_spans)
         except msgspec.ValidationError:
             raise
         except (msgspec.DecodeError, UnicodeError):
-            return _request(strict_json(json.loads(source.decode("utf-8-sig", "replace"))))
+            return _request(strict_json(json.loads(source.decode("utf-8-sig", "replace"))), max_spans)
     except RecursionError:
         raise UserError("This JSON is nested too deeply to be OTLP. Flatten the attributes.") from None
     except ValueError as error:
@@ -59,12 +60,15 @@ def strict_json(parsed: Any) -> bytes:
     return msgspec.json.encode(json.loads(text, parse_constant=str))
 
 
-def _request(body: bytes) -> Decoded:
+def _request(body: bytes, max_spans: int | None) -> Decoded:
     request = _read_request(body)
     if request.misspelt:
         raise ValueError("its keys must be in lowerCamelCase, such as resourceSpans")
+    groups = request.resource_spans or ()
+    count = sum(len(scoped.spans or ()) for group in groups for scoped in group.scope_spans or ())
+    check_span_count(count, max_spans)
     decoded = Decoded()
-    for group in request.resource_spans or ():
+    for group in groups:
         resource = _attributes(group.resource.attributes if group.resource else None)
         for scoped in group.scope_spans or ():
             scope = _scope(scoped)

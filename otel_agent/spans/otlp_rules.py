@@ -4,6 +4,7 @@ import math
 
 import msgspec
 
+from otel_agent.faults import UserError
 from otel_agent.spans import names
 from otel_agent.spans.record import Attributes, Span, SpanKind, Status
 
@@ -23,6 +24,15 @@ class Decoded(msgspec.Struct):
 
 class InvalidSpan(ValueError):
     """The message says why, and never quotes the span: nothing is masked yet."""
+
+
+class TooManySpans(UserError):
+    """Tiny spans take far more memory and time than the size of their request suggests."""
+
+
+def check_span_count(count: int, limit: int | None) -> None:
+    if limit is not None and count > limit:
+        raise TooManySpans(f"This request has {count:,} spans. Send at most {limit:,} at a time.")
 
 
 def checked_parent(trace_id: str, span_id: str, parent_id: str | None) -> str | None:

@@ -5,9 +5,9 @@ import secrets
 import time
 
 import grpc
-from otel_agent.spans.otlp_encode import to_request
 
 from otel_agent.spans import names
+from otel_agent.spans.otlp_encode import to_request
 from otel_agent.spans.record import Span
 
 KEY = "sk-" + "proj-" + "Zq8Lm3Xv7Rt2Yb6Nc4Wd9Kf5Hg1Js0Pa" * 2

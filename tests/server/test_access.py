@@ -2,7 +2,6 @@ import grpc
 import httpx
 import pytest
 from google.rpc.status_pb2 import Status
-from otel_agent.store.opening import open_store
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 from starlette.testclient import TestClient
@@ -11,6 +10,7 @@ from otel_agent.server.access import Access
 from otel_agent.server.app import create_app
 from otel_agent.server.service import Service
 from otel_agent.server.settings import Settings
+from otel_agent.store.opening import open_store
 from tests.server.sample import agent_run, grpc_export, new_name, protobuf
 from tests.support.programs import run_cli
 from tests.support.service import PROTOBUF, RunningService

@@ -60,7 +60,7 @@ def test_recorded_traffic_gives_the_true_totals(home, folder):
         ({"text": "下雨"}, [1]),
         ({"text": "'; drop table runs; --%"}, []),
         ({"outcome": "failed"}, []),
-        ({"min_cost": "0.0002", "max_cost": "0.0003", "user": ""}, [2, 1, 0]),
+        ({"min_cost": "0.0002", "max_cost": "0.0003"}, [2, 1, 0]),
         ({"min_duration_ms": "101"}, []),
     ],
 )
@@ -99,6 +99,7 @@ def test_a_run_its_steps_and_its_difference_from_another(service, three_runs):
         ("/stats?sinse=1h", "sinse"),
         ("/stats?since=yesterday", "since"),
         ("/stats?bucket=0s", "bucket"),
+        ("/stats?user=", "user"),
         ("/stats?limit=1", "limit"),
         ("/stats?agent=a&agent=b", "agent"),
         ("/api/runs?outcome=great", "outcome"),
@@ -188,8 +189,7 @@ def test_schemathesis_finds_no_fault(home, tmp_path):
         skip_for_missing("schemathesis is missing; run `make tools`")
     with RunningService(home) as service:
         service.send_corpus("pydantic-ai")
-        checks = (
-            "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-        )
+        # Times and ages are strings to the schema, so the API rightly refuses some that it allows.
+        checks = "--exclude-checks=positive_data_acceptance"
         bounds = ["--phases=examples,fuzzing", "--max-examples=12", "--seed=1", "--suppress-health-check=all"]
-        run(program, "run", f"{service.url}/openapi.json", f"--checks={checks}", *bounds, cwd=tmp_path)
+        run(program, "run", f"{service.url}/openapi.json", checks, *bounds, cwd=tmp_path)

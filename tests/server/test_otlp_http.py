@@ -2,6 +2,7 @@ import gzip
 import json
 import re
 import socket
+import sys
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +12,9 @@ import pytest
 from google.rpc.status_pb2 import Status
 from msgspec.structs import replace
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from otel_agent.server.protocol import MAX_BODY_BYTES
+from otel_agent.server.protocol import MAX_BODY_BYTES, MAX_SPANS_PER_REQUEST
 from otel_agent.spans import names
 from otel_agent.spans.otlp_json import encode_json
 from tests.server.sample import KEY, agent_run, new_name, protobuf
@@ -164,6 +166,17 @@ def test_a_body_over_the_limit_is_refused(service, way):
     assert "otel_agent_intake_held_bytes 0.0" in service.http.get("/metrics").text
 
 
+@both_encodings
+def test_too_many_spans_are_refused(service, kind):
+    count = MAX_SPANS_PER_REQUEST + 1
+    if kind == JSON:
+        body = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [{}] * count}]}]})
+    else:
+        body = TracesData(resource_spans=[{"scope_spans": [{"spans": [{}] * count}]}]).SerializeToString()
+    response = service.export(body, kind)
+    assert response.status_code == 413 and "250,001 spans" in status_message(response)
+
+
 def test_acknowledged_spans_survive_kill_9(home):
     with RunningService(home) as service:
         for _ in range(5):
@@ -196,6 +209,24 @@ def test_overload_gets_503_and_passes(service):
 
     eventually(lambda: held() == 0)
     assert service.export(protobuf(agent_run(name))).status_code == 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_disk_that_takes_no_more_gets_503_and_loses_nothing(home):
+    import resource
+
+    first, second = (protobuf([span for _ in range(200) for span in agent_run()]) for _ in range(2))
+    with RunningService(home) as service:
+        assert service.export(first).status_code == 200
+        assert service.stats()["spans"] == 600
+        _, no_limit = resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (4096, no_limit))
+        response = service.export(second)
+        assert (response.status_code, response.headers["retry-after"]) == (503, "1")
+
+        resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (no_limit, no_limit))
+        eventually(lambda: service.export(second).status_code == 200)
+        assert service.stats()["spans"] == 1200
 
 
 def test_shutdown_finishes_the_requests_under_way(home):

@@ -171,3 +171,12 @@ def test_heavy_libraries_load_only_when_needed():
     for_service = run_python(loaded.format("otel_agent.server.running")).stdout.split()
     assert not {"fastapi", "starlette", "duckdb"} & set(for_commands)
     assert not {"grpc", "genai_prices"} & set(for_service)
+
+
+def test_the_store_can_be_clickhouse(home, tmp_path):
+    address = f"chdb:///{tmp_path / 'clickhouse'}"
+    with RunningService(home, env={"OTEL_AGENT_STORE": address}) as service:
+        service.send(agent_run())
+        stats = service.stats()
+    assert stats["usage"]["input_tokens"] == 1000 and not list(home.glob("*.duckdb"))
+    assert json.loads(run_cli("stats", "--json", env={"OTEL_AGENT_STORE": address}).stdout) == stats

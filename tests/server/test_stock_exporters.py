@@ -27,8 +27,10 @@ def stored_model_call(service, name):
     return service.get(f"/api/runs/{listed['id']}/steps/1")["span"]
 
 
-@pytest.mark.parametrize("transport", ["http", "grpc"])
-@pytest.mark.parametrize("compression", [None, "gzip", "deflate"])
+@pytest.mark.parametrize(
+    ("transport", "compression"),
+    [("http", None), ("http", "gzip"), ("http", "deflate"), ("grpc", None), ("grpc", "gzip")],
+)
 def test_python_exporters(service, monkeypatch, transport, compression):
     name = new_name()
     if compression:

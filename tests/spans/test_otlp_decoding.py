@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
-from otel_agent.spans.otlp_encode import to_request
 
 from otel_agent.faults import UserError
 from otel_agent.spans import names
 from otel_agent.spans.otlp_decode import decode_protobuf
+from otel_agent.spans.otlp_encode import to_request
 from otel_agent.spans.otlp_json import decode_json, encode_json
 from otel_agent.spans.otlp_rules import KINDS, STATUSES
 from otel_agent.spans.record import Event, Link, Scope, Span
