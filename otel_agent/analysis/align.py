@@ -43,7 +43,7 @@ def gaps(matches: list[Match], xs: range, ys: range) -> Iterator[tuple[range, ra
 def _fewest_edits(
     a: Sequence[Hashable], b: Sequence[Hashable], xs: range, ys: range, most_edits: int
 ) -> tuple[list[Match], range, range]:
-    """Myers' algorithm, as far as `most_edits` take it. Returns the matches, and what is left of each side."""
+    """Myers' algorithm, as far as `most_edits` take it. Returns the matches and what is left over."""
     first_diagonal = xs.start - ys.start
     # For each diagonal, x - y: how far along `a` its best path reaches, and that path's matches.
     paths: dict[int, tuple[int, _Runs]] = {first_diagonal + 1: (xs.start, None)}

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from otel_agent.privacy.marks import MARK, MARK_START, without_fingerprints
+from otel_agent.spans import names
 from otel_agent.spans.record import Span
 from otel_agent.spans.step import Content
 
@@ -39,15 +40,16 @@ _VOLATILE_TEXT = re.compile(
 _DEEPEST = 50
 
 
-def fingerprints_in(spans: Iterable[Span]) -> set[str]:
-    return {
-        mark[0]
-        for span in spans
-        for value in (span.status_message, *span.attributes.values())
-        if isinstance(value, str) and MARK_START in value
-        for mark in MARK.finditer(value)
-        if mark.end(1) + 1 < mark.end()
-    }
+def signs_of_masking_key(spans: Iterable[Span]) -> set[str]:
+    """Two runs that share one of these were masked under one key."""
+    signs = set()
+    for span in spans:
+        for key, value in span.attributes.items():
+            if key == names.MASK_CHECK:
+                signs.add(str(value))
+            elif isinstance(value, str) and MARK_START in value:
+                signs.update(mark[0] for mark in MARK.finditer(value) if mark.end(1) + 1 < mark.end())
+    return signs
 
 
 class Reader:
@@ -59,7 +61,7 @@ class Reader:
     def asked(self, content: Content) -> str:
         if not content.input_messages:
             return self.text(_value_lines(content.input))
-        offered = _value_lines(content.tools_offered or None, "tools")
+        offered = _value_lines(content.tools_offered, "tools") if content.tools_offered else ()
         return self.text([*offered, *_message_lines(content.input_messages)])
 
     def answered(self, content: Content) -> str:

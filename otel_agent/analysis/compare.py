@@ -7,7 +7,7 @@ import msgspec
 
 from otel_agent.analysis import wording
 from otel_agent.analysis.align import Match, align, gaps
-from otel_agent.analysis.comparable import Reader, fingerprints_in
+from otel_agent.analysis.comparable import Reader, signs_of_masking_key
 from otel_agent.analysis.findings.case import listed
 from otel_agent.analysis.line_diff import changed_lines
 from otel_agent.analysis.run import AnalysedRun, Node, Run
@@ -72,18 +72,21 @@ class _Values(msgspec.Struct):
 def compare(a: AnalysedRun, a_spans: Iterable[Span], b: AnalysedRun, b_spans: Iterable[Span]) -> Comparison:
     """Pair the steps of two runs, and say what changed from `a` to `b`."""
     spans_a, spans_b = _by_id(a_spans), _by_id(b_spans)
-    marks_a, marks_b = fingerprints_in(spans_a.values()), fingerprints_in(spans_b.values())
-    # One value masked alike in both runs shows that they share a key.
-    one_key = not marks_a.isdisjoint(marks_b)
+    signs_a, signs_b = signs_of_masking_key(spans_a.values()), signs_of_masking_key(spans_b.values())
+    one_key = not signs_a.isdisjoint(signs_b)
     reader = Reader(keep_fingerprints=one_key)
     left, right = _read(a.nodes, spans_a, reader), _read(b.nodes, spans_b, reader)
     pairs = list(_pairs(left, right))
     first = _first_difference(pairs)
     if first is not None:
-        summary = _where_they_part(pairs[first])
+        summary = f"The runs part at {_difference_at(pairs[first])}."
+        # Two runs of an agent are often asked different things, and then what they did is of more interest.
+        fork = next((pair for pair in pairs[first:] if pair.a is None or pair.b is None), pairs[first])
+        if fork is not pairs[first]:
+            summary = f"{summary[:-1]}; their paths fork at {_difference_at(fork)}."
     elif not any(values.parts["result"] for values in (*left, *right)):
         summary = "The runs took the same steps; their results were not recorded, so those may differ."
-    elif marks_a and not one_key:
+    elif signs_a and not one_key:
         summary = "The runs took the same steps with the same values, though masked ones may differ."
     else:
         summary = "The runs took the same steps with the same values."
@@ -178,17 +181,17 @@ def _first_difference(pairs: list[Pair]) -> int | None:
     return ended_differently
 
 
-def _where_they_part(pair: Pair) -> str:
+def _difference_at(pair: Pair) -> str:
     side = pair.b or pair.a
     assert side is not None
     name = wording.safe_line(side.name, 60)
     if pair.a is None or pair.b is None:
         run = "A" if pair.b is None else "B"
-        return f"The runs part at step {side.number} of {run}: only {run} has {name} there."
+        return f"step {side.number} of {run}: only {run} has {name} there"
     if pair.a.number != pair.b.number:
         where = f"step {pair.a.number} of A and {pair.b.number} of B"
     else:
         where = f"step {side.number}" if side.number else "the root"
     parts = [change.part for change in pair.changes]
     verb = "differs" if len(parts) == 1 and parts != ["arguments"] else "differ"
-    return f"The runs part at {where}: the {listed(parts)} of {name} {verb}."
+    return f"{where}: the {listed(parts)} of {name} {verb}"

@@ -182,6 +182,8 @@ def finished_steps(nodes: Sequence[Node]) -> Iterator[tuple[int, Step, Asker]]:
 
 def find_loops(nodes: Sequence[Node]) -> list[list[int]]:
     """Each loop of a stored run, as indexes into `nodes`, in the order of their first steps."""
+    if not _may_have_loops(nodes):
+        return []
     watch = LoopWatch(REPEATS_IN_A_FINDING)
     sequences: dict[str, list[int]] = {}
     stretches: dict[str, list[tuple[int, int]]] = {}
@@ -201,6 +203,16 @@ def find_loops(nodes: Sequence[Node]) -> list[list[int]]:
         for start, stop in found
         if not _was_a_wait(nodes, sequences[sequence], start, stop)
     )
+
+
+def _may_have_loops(nodes: Sequence[Node]) -> bool:
+    """A quick test that clears most runs: too few steps repeat another's outcome."""
+    outcomes = [
+        (step.name, step.kind in CALLS and step.input_digest, step.output_size != 0 and step.output_digest)
+        for node in nodes
+        if (step := node.step).output_digest is not None or step.failed
+    ]
+    return len(outcomes) - len(set(outcomes)) >= REPEATS_IN_A_FINDING - 1
 
 
 def _was_a_wait(nodes: Sequence[Node], sequence: list[int], start: int, stop: int) -> bool:

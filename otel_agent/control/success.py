@@ -1,9 +1,11 @@
 """Saying what success looks like: `expect` beforehand, and `score` afterwards."""
 
 import math
-import numbers
 import re
 from collections.abc import Iterable
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
 
 from opentelemetry import trace
 
@@ -52,9 +54,9 @@ def score(
     """
     recording = current_recording()
     masker = recording.masker
-    plain = float(value) if isinstance(value, numbers.Number) else to_plain(value)
+    plain = float(value) if isinstance(value, Decimal | Fraction) else to_plain(value)
     judgement = Score(capture_text(str(name), masker, _MAX_LABEL_BYTES))
-    if isinstance(plain, str):
+    if isinstance(plain, str) and isinstance(value, str | Enum):
         judgement.label = capture_text(plain, masker, _MAX_LABEL_BYTES)
     elif isinstance(plain, int | float) and math.isfinite(plain):
         judgement.value = float(plain)

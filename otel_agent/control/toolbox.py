@@ -13,8 +13,6 @@ import msgspec
 from otel_agent.analysis.wording import safe_line
 from otel_agent.control.marks import tool_name
 from otel_agent.tracing.decorator import definition_of, trace_step
-from otel_agent.tracing.definition import Definition
-from otel_agent.tracing.step import Step
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,11 +20,11 @@ _JSON_TYPES = (str, int, float, bool, list, dict, types.NoneType, Any, typing.Un
 
 
 class UnknownTool(LookupError):
-    """Recorded, never raised."""
+    """Recorded on the step; the caller gets its text."""
 
 
 class BadArguments(TypeError):
-    """Recorded, never raised."""
+    """Recorded on the step; the caller gets its text."""
 
 
 class Toolbox:
@@ -90,7 +88,7 @@ class Toolbox:
                 return _recorded(name, arguments, BadArguments(f"{mistake}. Call it as {tool.usage}."))
             work = None
         if work is None:
-            name = safe_line(name, 100)
+            name = safe_line(name, 100) or "(no name)"
             available = ", ".join(other.usage for other in self._tools.values()) or "none"
             return _recorded(
                 name, arguments, UnknownTool(f"There is no tool called {name}. Available: {available}.")
@@ -176,10 +174,13 @@ def _parsed(arguments: Any) -> dict[str, Any]:
 
 
 def _recorded(name: str, arguments: Any, mistake: Exception) -> str:
-    """A failed tool step, which guards count like any other. It has no body for a replay to stand in for."""
-    step = Step(Definition(name, "tool"))
-    step.set_input(arguments)
-    step.begin()
-    step.leave()
-    step.end(mistake)
+    """Make it a failed tool step, which guards count and replays answer like any other."""
+
+    def fail(**arguments: Any) -> None:
+        raise mistake
+
+    with suppress(type(mistake)):
+        trace_step(name, kind="tool")(fail)(
+            **arguments if isinstance(arguments, dict) else {"arguments": arguments}
+        )
     return f"Error: {mistake}"

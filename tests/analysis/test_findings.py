@@ -73,6 +73,7 @@ def test_the_same_call_later_is_repeated_work():
         [step for n in range(5) for step in (tool("check", got=n), tool("sleep"))],
         [step for n in range(5) for step in (tool("next_page"), tool("read_page", got=n))],
         [agent(tool("settings"), tool("work", n), name="worker", asked=n) for n in range(3)],
+        [tool("check", got="pending"), tool("sleep")] * 4 + [tool("check", got="done")],
         [tool("search", None), tool("read"), tool("search", None)],
         [tool("fetch", error="busy"), tool("log"), tool("fetch")],
     ],

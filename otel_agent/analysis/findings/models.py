@@ -38,6 +38,10 @@ def truncated_outputs(case: Case) -> None:
 def context_growth(case: Case) -> None:
     if len(case.model_calls) < GROWTH_CALLS or case.has("loop"):
         return
+    if all(
+        not step.usage or step.usage.input_tokens < LARGE_PROMPT_TOKENS for _, step, _ in case.model_calls
+    ):
+        return
     rising: dict[Hashable, list[tuple[int, Usage]]] = {}
     worst: list[tuple[int, Usage]] = []
     for index, step, asker in case.model_calls:

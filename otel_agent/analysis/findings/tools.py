@@ -109,7 +109,7 @@ def _keeps_failing(failed: list[bool]) -> bool:
 
 
 def repeated_work(case: Case) -> None:
-    last_seen: dict[Hashable, tuple[int, int | None, int]] = {}  # position, result and index
+    last_seen: dict[Hashable, tuple[int, int | None, int]] = {}  # latest position, result, first index
     # Where an old question last got a new answer. The calls around that one, such as a sleep, may be why.
     changed_at = -1
     inside_a_repeat = 0
@@ -119,10 +119,11 @@ def repeated_work(case: Case) -> None:
             continue
         asked = (step.name, step.input_digest, asker)
         before = last_seen.get(asked)
-        last_seen[asked] = (position, step.output_digest, index)
+        is_as_before = before is not None and before[1] == step.output_digest
+        last_seen[asked] = (position, step.output_digest, before[2] if before and is_as_before else index)
         if before is None:
             continue
-        if before[1] != step.output_digest or repeats_allowed(step):
+        if not is_as_before or repeats_allowed(step):
             changed_at = position
             while found and found[-1][0] > before[2]:
                 found.pop()

@@ -38,7 +38,7 @@ def facts_at_end(step: Step, at_start: Facts, with_values: bool) -> Facts:
         facts.name, facts.declared = at_start.name, at_start.declared
         facts.input_digest = at_start.input_digest
     elif with_values and step.output is not None:
-        facts.output_digest = digest(parsed(str(step.output)))
+        facts.output_digest = digest(parsed(step.output))
     facts.end = time.time_ns()
     facts.ending = step.ending
     if with_values and facts.input_digest is None:
@@ -53,7 +53,7 @@ def _digest_of_arguments(step: Step) -> int | None:
     if step.arguments is None:
         return None
     # A prompt is long, and its keys come in one order.
-    return hash(step.arguments) if step.definition.kind == "model" else digest(parsed(str(step.arguments)))
+    return hash(step.arguments) if step.definition.kind == "model" else digest(parsed(step.arguments))
 
 
 def _read_as_a_span(step: Step, start: int, with_values: bool) -> Facts:
@@ -64,8 +64,8 @@ def _read_as_a_span(step: Step, start: int, with_values: bool) -> Facts:
     }
     if with_values and step.output is not None and names.OUTPUT not in attributes:
         # Content is not being recorded, so the reply has not been taken out of its envelope.
-        attributes[names.OUTPUT] = str(step.output)
-        if messages := ModelCall(None).reply(parsed(str(step.output))).content.get(names.OUTPUT_MESSAGES):
+        attributes[names.OUTPUT] = step.output
+        if messages := ModelCall(None).reply(parsed(step.output)).content.get(names.OUTPUT_MESSAGES):
             attributes[names.OUTPUT_MESSAGES] = encode(messages)
     parent_id = _id_of(step.parent) if step.parent else None
     name = step.definition.name

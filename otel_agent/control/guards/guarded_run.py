@@ -236,7 +236,7 @@ class GuardedRun(Steerer):
         assert self._stop is not None
         with self._lock:
             results = [
-                Result(name, kind, output and decoded(str(output)), error)
+                Result(name, kind, output and decoded(output), error)
                 for name, kind, output, error in self._results
             ]
         return GuardrailExceeded(*self._stop, self.spent, results)

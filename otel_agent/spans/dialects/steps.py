@@ -30,6 +30,8 @@ _CONTROL_FLOW: Final[dict[str, Ending | None]] = {
     "CallDeferred": "interrupted",
     "GeneratorExit": "closed_early",
     "ParentCommand": None,
+    "RunStopped": "stopped",
+    "GuardrailExceeded": "stopped",
 }
 _ENDINGS: Final = get_args(Ending)
 
