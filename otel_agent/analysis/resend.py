@@ -11,6 +11,7 @@ from otel_agent.spans.providers.shapes import Object, objects_in, present
 from otel_agent.spans.record import Span
 from otel_agent.spans.step import Content
 
+_CONVERTED = ("text", "uri", "tool_call", "tool_call_response")
 _HISTORY_KEYS = ("messages", "contents", "input")
 _PROVIDER_KEYS = (names.PROVIDER, "gen_ai.system", "llm.provider", "llm.system", "ai.model.provider")
 _MODEL_KEYS = (
@@ -25,6 +26,7 @@ _MODEL_KEYS = (
 class Resendable(NamedTuple):
     body: Object
     history_key: str
+    left_out: list[str]  # the types of part that the conversion could not carry over
 
     @property
     def system_is_apart(self) -> bool:
@@ -53,6 +55,8 @@ def request_of(span: Span, content: Content) -> Resendable | None:
         present({key: tool.get(key) for key in ("name", "description", "parameters")}) for tool in tools
     ]
     system_text = "\n\n".join(_text(message) for message in system) or None
+    types = {str(part.get("type")) for message in spoken for part in objects_in(message.get("parts"))}
+    left_out = [] if given else sorted(types.difference(_CONVERTED))
     if shape == "anthropic":
         body = {
             "model": model,
@@ -61,7 +65,7 @@ def request_of(span: Span, content: Content) -> Resendable | None:
             "messages": given or [_anthropic(message) for message in spoken],
             "tools": [_anthropic_tool(function) for function in functions] or None,
         }
-        return Resendable(present(body), "messages")
+        return Resendable(present(body), "messages", left_out)
     if shape == "gemini":
         body = {
             "model": model,
@@ -69,16 +73,20 @@ def request_of(span: Span, content: Content) -> Resendable | None:
             "contents": given or _gemini(spoken),
             "tools": [{"functionDeclarations": functions}] if functions else None,
         }
-        return Resendable(present(body), "contents")
+        return Resendable(present(body), "contents", left_out)
     # OpenAI's two APIs take the system prompt as a message, so it joins a history that lacks it.
     if given and system_text and not any(item.get("role") in ("system", "developer") for item in given):
         given = [{"role": "system", "content": system_text}, *given]
     if shape == "responses":
         offered = [{"type": "function", **function} for function in functions]
-        return Resendable(present({"model": model, "input": given, "tools": offered or None}), "input")
+        return Resendable(
+            present({"model": model, "input": given, "tools": offered or None}), "input", left_out
+        )
     history = given or [sent for message in content.input_messages for sent in _openai(message)]
     offered = [{"type": "function", "function": function} for function in functions]
-    return Resendable(present({"model": model, "messages": history, "tools": offered or None}), "messages")
+    return Resendable(
+        present({"model": model, "messages": history, "tools": offered or None}), "messages", left_out
+    )
 
 
 def _given_history(span: Span, seen: list[Object]) -> list[Object] | None:
@@ -181,7 +189,7 @@ def _openai(message: Object) -> list[Object]:
 
 def _anthropic(message: Object) -> Object:
     blocks: list[Object] = []
-    for part in _parts(message, "text", "uri", "tool_call", "tool_call_response"):
+    for part in _parts(message, *_CONVERTED):
         match part["type"]:
             case "text":
                 blocks.append({"type": "text", "text": _as_string(part.get("content"))})
@@ -221,7 +229,7 @@ def _gemini(messages: list[Object]) -> list[Object]:
     waiting: list[Object] = []
     for message in messages:
         parts: list[Object] = []
-        for part in _parts(message, "text", "uri", "tool_call", "tool_call_response"):
+        for part in _parts(message, *_CONVERTED):
             match part["type"]:
                 case "text":
                     parts.append({"text": _as_string(part.get("content"))})

@@ -76,8 +76,10 @@ def tree_lines(
 
 
 def step_label(row: StepRow) -> Line:
-    label: Line = [] if row.kind in ("step", row.name) else [(row.kind + " ", "faint")]
-    label.append((wording.safe_line(row.name, NAME_LIMIT), _tone_of(row)))
+    name = row.model or row.name
+    says_its_kind = row.kind in ("step", name.partition(" ")[0])
+    label: Line = [] if says_its_kind else [(row.kind + " ", "faint")]
+    label.append((wording.safe_line(name, NAME_LIMIT), _tone_of(row)))
     if row.failed:
         label.append((" ✗", "bad"))
     if row.ending is not None:

@@ -98,10 +98,14 @@ def command(
         output.show_json(report)
     else:
         click.echo(_summary(report))
-    if reader.met_time_without_zone and zone is None:
-        output.note("Times without a zone were read as this machine's. --timezone names another.")
+    if reader.met_time_without_zone and zone is None and report.new_spans:
+        output.note(
+            "Times had no zone, so this machine's was used. For another, give --timezone and a new --home."
+        )
+    if not report.spans:
+        sys.exit(BAD_INPUT)
     if report.problem_count or report.pruned_runs:
-        sys.exit(CHECK_FAILED if report.spans else BAD_INPUT)
+        sys.exit(CHECK_FAILED)
 
 
 def _tallied(items: Iterable["Span | Problem"], report: Report, starts: dict[str, int]) -> Iterator[Span]:

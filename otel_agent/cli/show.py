@@ -3,6 +3,7 @@ from contextlib import AbstractContextManager
 import click
 import msgspec
 
+from otel_agent.analysis.wording import safe_line
 from otel_agent.cli.options import home_option, json_option
 from otel_agent.cli.render import output
 from otel_agent.cli.source import open_source, url_option
@@ -44,7 +45,7 @@ def command(
     if turns + sum(choice is not None for choice in (step, messages, request)) > 1:
         raise click.UsageError("Give only one of --step, --turns, --messages and --request.")
     # Printing comes after the store is closed, so that a pager does not keep it locked.
-    if (asked := messages or request or step) is not None:
+    if asked := messages or request or step:
         with open_source(home, url) as source:
             detail = source.step(run, asked)
         if step is None:
@@ -109,6 +110,9 @@ def _show_request(detail: StepDetail, whole: bool) -> None:
     output.show_json(printed)
     if request.system_is_apart and not whole:
         output.note(f"The system prompt was sent beside these messages. --request {row.number} prints both.")
+    if request.left_out:
+        types = safe_line(", ".join(request.left_out), 200)
+        output.note(f"Parts of these types cannot be sent again, and are left out: {types}.")
     if detail.content.cut:
         output.note("Some values were cut when they were recorded, so this is not all that the model saw.")
     if has_mask(msgspec.json.encode(printed).decode()):

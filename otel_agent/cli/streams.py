@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import sys
 
 _HANDLER = "otel_agent.terminal"
@@ -11,6 +12,8 @@ _PLAIN = dict(zip("├└│─━┄╸↻×✗✓●…→·", "|`|-=.=@xx+*~>
 
 def prepare_streams() -> None:
     codecs.register_error(_HANDLER, _stand_in)
+    if sys.stdout is None:  # it was closed, as by `>&-`
+        sys.stdout = io.TextIOWrapper(io.FileIO(os.devnull, "w"), "utf-8")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors=_HANDLER)

@@ -128,6 +128,7 @@ JOURNAL_LINE, EVENT = RECORDS["journal"][0], RECORDS["step log"][0]
         (JOURNAL_LINE | {"span_id": "../etc"}, "hex"),
         (JOURNAL_LINE | {"start_time_unix_nano": 10**30}, "between the years"),
         (JOURNAL_LINE | {"name": 3}, "$.name"),
+        (JOURNAL_LINE | {"status": "private"}, "invalid enum value - at `$.status`"),
         (EVENT | {"at": "01/10/2026"}, "ISO time"),
         (EVENT | {"type": "musing"}, "must be one of"),
         (EVENT | {"usage": {"input": -1}}, "$.usage.input"),

@@ -51,6 +51,13 @@ def test_a_session_is_a_tree_with_its_totals_and_conversation(read):
     assert second.output_messages[0]["parts"] == [{"type": "text", "content": "Yes."}]
 
 
+def test_loosely_typed_fields_read_the_same(read):
+    events = StepLog().healthy().events
+    loose = [event | {"at": event["at"].replace("-", "/").replace("T", " ")} for event in events]
+    loose[1]["messages"], loose[2]["usage"], loose[4]["ok"] = "1", {"input": "820", "output": 65.0}, "true"
+    assert read(loose) == read(events)
+
+
 def test_a_loop_is_found_and_polling_is_not_one(read):
     run, _ = only_run(read(StepLog().looping(4)))
     assert (run.tool_calls, run.tool_errors) == (4, 4)

@@ -4,6 +4,7 @@ import pytest
 
 import otel_agent
 from otel_agent.spans.otlp_json import encode_json
+from otel_agent.spans.record import Span
 from tests.support import corpus
 from tests.support.model_server import ModelServer, Reply, ToolCall
 from tests.support.terminal import cli
@@ -110,6 +111,28 @@ def test_other_emitters_calls_and_results_pair_up(tmp_path, folder):
         results = [message["tool_call_id"] for message in history if message["role"] == "tool"]
     assert calls == results
     assert calls and all(calls)
+
+
+def test_conversion_for_gemini_names_results_and_says_what_it_left_out(tmp_path):
+    call = {"type": "tool_call", "id": "c1", "name": "get_weather", "arguments": {"city": "臺北"}}
+    messages = [
+        {"role": "assistant", "parts": [{"type": "reasoning", "content": "Hm."}, call]},
+        {"role": "tool", "parts": [{"type": "tool_call_response", "id": "c1", "response": "rain"}]},
+    ]
+    attributes = {"gen_ai.operation.name": "chat", "gen_ai.provider.name": "gcp.gemini"}
+    attributes["gen_ai.input.messages"] = messages
+    span = Span(1, "a" * 32, "b" * 16, None, "chat", 1, 2, "unset", attributes, {})
+    (tmp_path / "run.json").write_bytes(encode_json([span]))
+    cli("import", tmp_path / "run.json")
+    printed = cli("show", "--messages", 1)
+    assert printed.json == [
+        {"role": "model", "parts": [{"functionCall": {"name": "get_weather", "args": {"city": "臺北"}}}]},
+        {
+            "role": "user",
+            "parts": [{"functionResponse": {"name": "get_weather", "response": {"result": "rain"}}}],
+        },
+    ]
+    assert "left out: reasoning" in printed.err
 
 
 def test_steps_without_messages_say_why(runs):

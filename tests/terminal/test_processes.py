@@ -96,7 +96,7 @@ def at_a_terminal(*words, **variables):
 def test_colour_and_progress_only_at_a_terminal(runs, tmp_path):
     assert "\x1b[31m" in at_a_terminal("show")
     assert "\x1b" not in at_a_terminal("show", NO_COLOR="1")
-    assert "Importing" in at_a_terminal("import", tmp_path / "steps.jsonl", OTEL_AGENT_DEBUG="1")
+    assert "Importing" in at_a_terminal("import", tmp_path / "steps.jsonl")
 
 
 @contextmanager

@@ -20,7 +20,7 @@ _STYLES: dict[Tone, str] = {
     "warning": click.style("", fg="yellow", reset=False),
     "bad": click.style("", fg="red", reset=False),
     "agent": click.style("", fg="magenta", reset=False),
-    "model": click.style("", fg="blue", reset=False),
+    "model": click.style("", fg="bright_blue", reset=False),
     "tool": click.style("", fg="cyan", reset=False),
 }
 _RESET = click.style("")

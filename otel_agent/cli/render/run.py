@@ -10,11 +10,13 @@ from otel_agent.analysis.layout import Line, Tone, cut, wrapped
 from otel_agent.analysis.tree_layout import NAME_LIMIT, tree_lines
 from otel_agent.cli.render.output import local_time
 from otel_agent.cli.render.runs import figures, finding_lines, remark, verdict
+from otel_agent.spans import names
 from otel_agent.spans.dialects.content import read_content
 from otel_agent.spans.record import Span
 from otel_agent.spans.step import Content, Score
 from otel_agent.store.views import RunDetail, TurnRow
 
+_HISTORY = (names.INPUT, names.INPUT_MESSAGES)
 _PREVIEW = 48
 _EXCERPT = 240
 _MOST_FINDINGS = 10
@@ -98,26 +100,32 @@ def _score(score: Score) -> str:
 
 
 def _previews(detail: RunDetail, spans: Iterable[Span]) -> Mapping[str, str]:
-    kinds = {row.span_id: row.kind for row in detail.steps if row.depth or row.number}
+    # The root's input and output stand above the tree.
+    rows = {row.span_id: row for row in detail.steps if row.kind != "step" and (row.depth or row.number)}
     return {
-        span.span_id: _preview(read_content(span), kind)
+        span.span_id: _reply(span) if row.kind == "model" else _call(read_content(span), row.failed)
         for span in spans
-        if (kind := kinds.get(span.span_id, "step")) != "step"
+        if (row := rows.get(span.span_id))
     }
 
 
-def _preview(content: Content, kind: str) -> str:
-    if kind == "model":
-        parts = [part for message in content.output_messages for part in message.get("parts", ())]
-        asked = [str(part.get("name")) for part in parts if part.get("type") == "tool_call"]
-        said = [part.get("content") for part in parts if part.get("type") == "text"]
-        reply = ", ".join(asked) or (_brief(said[0]) if said else "")
-        return reply and "→ " + wording.shorten(reply, _PREVIEW)
+def _reply(span: Span) -> str:
+    """The tools that a model asked for, or else what it said. The history is long, and not needed."""
+    attributes = {key: value for key, value in span.attributes.items() if key not in _HISTORY}
+    messages = read_content(msgspec.structs.replace(span, attributes=attributes)).output_messages
+    parts = [part for message in messages for part in message.get("parts", ())]
+    asked = [str(part.get("name")) for part in parts if part.get("type") == "tool_call"]
+    said = [part.get("content") for part in parts if part.get("type") == "text"]
+    reply = ", ".join(asked) or (_brief(said[0]) if said else "")
+    return reply and "→ " + wording.shorten(reply, _PREVIEW)
+
+
+def _call(content: Content, failed: bool) -> str:
     if isinstance(content.input, dict):
         given = " ".join(f"{name}={_brief(value)}" for name, value in content.input.items())
     else:
         given = "" if content.input is None else _brief(content.input)
-    result = "" if content.output is None else f" → {_brief(content.output)}"
+    result = "" if content.output is None or failed else f" → {_brief(content.output)}"
     return (wording.shorten(given, _PREVIEW) + result).strip()
 
 

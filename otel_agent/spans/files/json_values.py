@@ -6,6 +6,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -58,6 +59,15 @@ def json_values(file: io.BufferedReader) -> Iterator[Value | Flaw]:
         )
     except UnicodeError:
         yield Flaw(lines.number + 1, _NOT_UTF8)
+
+
+def first_record(file: io.BufferedReader) -> bytes:
+    """The first line that is an object, if one comes early. Whatever is wrong, `json_values` will say."""
+    with suppress(_TooLarge, EOFError, zlib.error, OSError, UnicodeError):
+        for _, line in islice(_Lines(file), _LINES_TO_JUDGE_BY):
+            if _is_record(line):
+                return line.encode()
+    return b""
 
 
 class _Lines:
@@ -121,6 +131,10 @@ def _joined(head: list[tuple[int, str]], rest: Iterable[tuple[int, str]]) -> str
 
 def _documents(text: str) -> Iterator[Value | Flaw]:
     """One document, or several in a row as jq prints them."""
+    with suppress(ValueError, RecursionError):
+        _check_syntax(encoded := text.encode())
+        yield Value(text.count("\n", 0, len(text) - len(text.lstrip())) + 1, encoded)
+        return
     if undecoded := _UNDECODED.search(text):
         yield Flaw(text.count("\n", 0, undecoded.start()) + 1, _NOT_UTF8)
         return

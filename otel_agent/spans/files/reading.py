@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +16,7 @@ import msgspec
 from otel_agent.faults import UserError
 from otel_agent.spans.files.jaeger import read_jaeger_trace
 from otel_agent.spans.files.journal_lines import read_journal_line
-from otel_agent.spans.files.json_values import Flaw, json_values
+from otel_agent.spans.files.json_values import Flaw, first_record, json_values
 from otel_agent.spans.files.step_events import moment_of, nanoseconds, read_event
 from otel_agent.spans.files.step_logs import StepLogs
 from otel_agent.spans.otlp_json import decode_json
@@ -25,6 +26,7 @@ from otel_agent.spans.record import FORMAT_VERSION, Span
 STANDARD_INPUT = Path("-")
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".log")  # of the files taken from a folder, before any .gz or .1
 
+_QUOTED_VALUE = re.compile(r"(?<=^Invalid enum value) .*(?= - at `)", re.DOTALL)
 _ABSENT = msgspec.Raw()
 _UNKNOWN_FORMAT = "it is not a journal line, OTLP JSON, Jaeger JSON or a step-log event"
 
@@ -131,9 +133,7 @@ class Reader:
     def _first_event_time(self, path: Path) -> int:
         if path != STANDARD_INPUT and path.is_file():
             with suppress(OSError, ValueError, RecursionError), open(path, "rb") as file:
-                for value in json_values(file):
-                    if not isinstance(value, Flaw):
-                        return nanoseconds(moment_of(read_event(value.encoded)), self._zone)
+                return nanoseconds(moment_of(read_event(first_record(file))), self._zone)
         return 0
 
     def _read(self, name: str, file: io.BufferedReader) -> Iterator[Span | Problem]:
@@ -167,6 +167,10 @@ class Reader:
                 yield _UNKNOWN_FORMAT
         except RecursionError:
             yield "it is nested too deeply. Flatten its values"
+        except msgspec.ValidationError as error:
+            # msgspec would quote a value that is not among those allowed.
+            fault = _QUOTED_VALUE.sub("", str(error))
+            yield f"{fault[:1].lower()}{fault[1:]}. Correct that field"
         except (ValueError, UserError) as error:
             yield str(error)
 

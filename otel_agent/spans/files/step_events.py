@@ -43,6 +43,7 @@ class StepEvent(msgspec.Struct):
     detail: Any = None
 
 
+_TYPES = get_args(EventType)
 _decode = msgspec.json.Decoder(StepEvent, strict=False).decode
 
 
@@ -50,11 +51,13 @@ def read_event(encoded: bytes) -> StepEvent:
     """Raises ValueError, with the reason."""
     event = _decode(encoded)
     event.type = event.type.strip().lower()
-    if event.type not in get_args(EventType):
-        raise ValueError("its `type` must be one of " + ", ".join(get_args(EventType)))
+    if event.type not in _TYPES:
+        raise ValueError("its `type` must be one of " + ", ".join(_TYPES))
     if event.type == "tool_call" and not event.tool:
         raise ValueError("a tool_call must name its `tool`")
     event.session = str(event.session)
+    if isinstance(event.messages, str) and event.messages.isdecimal():
+        event.messages = int(event.messages)
     return event
 
 
@@ -62,7 +65,7 @@ def moment_of(event: StepEvent) -> datetime:
     """The event's `at`, which may lack a zone. Raises ValueError, with the reason."""
     try:
         if isinstance(event.at, str):
-            moment = datetime.fromisoformat(event.at.strip())
+            moment = datetime.fromisoformat(event.at.strip().replace("/", "-"))
         else:
             moment = datetime.fromtimestamp(event.at, UTC)
         if _EPOCH + timedelta(days=2) < moment.replace(tzinfo=UTC) < _LATEST:
