@@ -1,16 +1,20 @@
 """From a trace's steps to its run: the tree, the totals, the findings and the outcome."""
 
 from collections.abc import Callable, Collection
+from operator import attrgetter
 
 from otel_agent.analysis.baseline import Baseline
 from otel_agent.analysis.findings.find import find_all
 from otel_agent.analysis.outcome import judge
 from otel_agent.analysis.run import AnalysedRun, Node, Run
 from otel_agent.analysis.tree import build_tree
+from otel_agent.analysis.twins.merge import CALL_KINDS
 from otel_agent.analysis.walk import time_order
 from otel_agent.spans.prices import Prices
 from otel_agent.spans.step import Step
 from otel_agent.spans.usage import Usage
+
+_SESSION, _USER = attrgetter("session"), attrgetter("user")
 
 
 def analyse(
@@ -32,11 +36,11 @@ def analyse(
     start = min([step.start for step in shown])
     run = Run(
         id=trace_id,
-        name=shown[0].name,
+        name=_name_of(shown[0]),
         agent=agent_of(nodes),
         service=shown[0].service,
-        session=next((step.session for step in shown if step.session), None),
-        user=next((step.user for step in shown if step.user), None),
+        session=next(filter(None, map(_SESSION, shown)), None),
+        user=next(filter(None, map(_USER, shown)), None),
         start_time_unix_nano=start,
         duration_ms=max(0, max([step.end or step.start for step in shown]) - start) / 1e6,
         outcome="ok",
@@ -61,11 +65,16 @@ def agent_of(nodes: list[Node]) -> str | None:
     """The run's first agent that has a name of its own, or else its first workflow."""
     workflow = None
     for node in nodes:
-        if node.step.kind == "agent":
+        if node.step.kind == "agent" or node.step.hosted:
             if not node.step.workflow:
                 return node.step.name
             workflow = workflow or node.step.name
     return workflow
+
+
+def _name_of(first: Step) -> str:
+    """A call whose parent is absent says less about its run than the service's name does."""
+    return first.service or first.name if first.parent_id and first.kind in CALL_KINDS else first.name
 
 
 def _count(run: Run, nodes: list[Node], prices: Prices) -> None:

@@ -49,7 +49,7 @@ def find_tariff(provider: str | None, model_names: list[str], service_tier: str 
     snapshot, seller = get_snapshot(), _provider_id(stated)
     for name in model_names:
         bare = without_route(name)
-        attempts = [(seller, name), (seller, bare)] if seller else []
+        attempts: list[tuple[str | None, str]] = [(seller, name), (seller, bare)] if seller else []
         if seller is None or seller in _PROTOCOLS:
             route, _, routed = name.partition("/")
             if routed and (routed_seller := _provider_id(route.lower())):

@@ -75,6 +75,7 @@ class Step(msgspec.Struct, omit_defaults=True, gc=False):
     declared: Declared | None = None
     embedding: bool = False  # a model call that makes vectors, not a reply
     workflow: bool = False  # an agent step that groups agents, or that has no name of its own
+    hosted: bool = False  # an agent that stands as one model call, because only it says what was used
     span_name: str = ""  # of a model call that has a response id
     is_report: bool = False  # says how a stream ended, whose request has an earlier span
     billing: Billing | None = None

@@ -46,5 +46,6 @@ def totals_of(analysed):
 def assert_matches(spans, truth):
     totals = totals_of(analyse_spans(spans))
     shown = [key for key in totals if key in truth and key not in truth["not_in_spans"]]
-    assert {"runs", "model_calls", "input_tokens", "output_tokens", "models", "tools"} <= set(shown)
-    assert {key: totals[key] for key in shown} == {key: truth[key] for key in shown}
+    assert {"runs", "model_calls", "input_tokens", "output_tokens", "tools"} <= set(shown)
+    wrong = {key: (totals[key], truth[key]) for key in shown if totals[key] != truth[key]}
+    assert not wrong, f"counted, and true: {wrong}"

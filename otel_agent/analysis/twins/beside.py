@@ -8,7 +8,13 @@ from bisect import bisect_left, insort
 from collections.abc import Callable, Hashable
 from itertools import islice
 
-from otel_agent.analysis.twins.call import Call, have_different_ids, have_different_models, tokens_of
+from otel_agent.analysis.twins.call import (
+    MOST_SOURCES,
+    Call,
+    have_different_ids,
+    have_different_models,
+    tokens_of,
+)
 from otel_agent.analysis.walk import time_order
 from otel_agent.spans.step import Step
 
@@ -16,8 +22,7 @@ from otel_agent.spans.step import Step
 CLOCK_SLACK = 1_000_000
 # Providers' ids are random and longer than this; those of local and mock servers often are neither.
 UNIQUE_ID_LENGTH = 20
-# Bounds on the search for one span's twin, which keep hostile traces linear.
-MOST_SOURCES = 8
+# A bound on the search for one span's twin, which keeps hostile traces linear.
 MOST_CANDIDATES = 16
 
 Key = Callable[[Step], Hashable | None]
@@ -97,8 +102,7 @@ def _share_a_reply(a: Step, b: Step, overlap: bool) -> bool:
 def _are_alike(outer: Call, inner: Call) -> bool:
     a, b = outer.step, inner.step
     is_within = _end(inner) <= _end(outer) + CLOCK_SLACK or b.start <= a.start + CLOCK_SLACK
-    is_descendant = outer.first < inner.first <= outer.last or inner.first < outer.first <= inner.last
-    if not is_within or is_descendant or a.service != b.service or have_different_ids(a, b):
+    if not is_within or outer.is_related_to(inner) or a.service != b.service or have_different_ids(a, b):
         return False
     if a.kind != "model":
         return True

@@ -8,16 +8,27 @@ from otel_agent.spans.model_names import plain_name
 from otel_agent.spans.step import Step
 from otel_agent.spans.usage import Usage
 
+# More emitters than any program has on one call. Bounds on it keep hostile traces linear.
+MOST_SOURCES = 8
+
 
 class Call(msgspec.Struct, gc=False):
     step: Step  # all that its spans say, under the id of the one to show
     spans: list[Step]  # none once another call has absorbed it
+    depth: int
     first: int  # where its outermost span stands in preorder
     last: int  # and where that span's last descendant does
+
+    def is_related_to(self, other: "Call") -> bool:
+        """Whether either one's span descends from the other's."""
+        return self.first < other.first <= self.last or other.first < self.first <= other.last
 
     def absorb(self, inner: "Call") -> None:
         """Take in a twin that is nearer to the real call."""
         self.step = _combined(self.step, inner.step)
+        # Of two cousins, one hangs off the root only because it could not see the framework's spans.
+        if inner.depth > self.depth and not self.is_related_to(inner):
+            self.step.parent_id, self.depth = inner.step.parent_id, inner.depth
         # Growing the longer list keeps a deep chain of twins linear.
         if len(inner.spans) > len(self.spans):
             self.spans, inner.spans = inner.spans, self.spans
@@ -87,7 +98,7 @@ def _combined(outer: Step, inner: Step) -> Step:
     # A framework may swallow a tool's error, and another emitter may take a pause or a stop for one.
     step.ending = shown.ending or hidden.ending
     step.failed = (shown.failed or hidden.failed) and step.ending in (None, "closed_early")
-    tells_more = hidden.failed if step.failed and not shown.failed else shown.output_digest is None
+    tells_more = not shown.failed if step.failed else shown.output_digest is None and not hidden.failed
     result = hidden if tells_more else shown
     step.error_type, step.error_message = result.error_type, result.error_message
     step.output_digest, step.output_size = result.output_digest, result.output_size

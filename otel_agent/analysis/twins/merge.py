@@ -37,16 +37,16 @@ def find_calls(ordered: list[Step], depths: list[int]) -> list[Call]:
     A twin is left with no spans, and a wrapper around several calls becomes a plain step.
     """
     calls: list[Call] = []
-    # The calls whose spans are around the current step, each with its depth and the calls found in it.
-    around: list[tuple[int, Call, list[Enclosed]]] = []
+    # The calls whose spans are around the current step, each with the calls found in it.
+    around: list[tuple[Call, list[Enclosed]]] = []
     for place, step in enumerate(ordered):
         depth = depths[place]
-        while around and around[-1][0] >= depth:
+        while around and around[-1][0].depth >= depth:
             _leave(around, place - 1)
         if step.kind in CALL_KINDS:
-            call = Call(step, [step], place, place)
+            call = Call(step, [step], depth, place, place)
             calls.append(call)
-            around.append((depth, call, []))
+            around.append((call, []))
     while around:
         _leave(around, len(ordered) - 1)
 
@@ -59,11 +59,11 @@ def find_calls(ordered: list[Step], depths: list[int]) -> list[Call]:
     return calls
 
 
-def _leave(around: list[tuple[int, Call, list[Enclosed]]], last: int) -> None:
-    _, call, enclosed = around.pop()
+def _leave(around: list[tuple[Call, list[Enclosed]]], last: int) -> None:
+    call, enclosed = around.pop()
     call.last = last
     kind = call.step.kind
     settled = settle(call, enclosed) if enclosed else None
     # A call of another kind in between is a boundary: a tool that runs during a stream may ask a model too.
-    if around and around[-1][1].step.kind == kind:
-        around[-1][2].append(settled or Enclosed(call, tokens_of(call.step)))
+    if around and around[-1][0].step.kind == kind:
+        around[-1][1].append(settled or Enclosed(call, tokens_of(call.step)))

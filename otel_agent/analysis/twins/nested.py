@@ -4,6 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from otel_agent.analysis.twins.call import (
+    MOST_SOURCES,
     Call,
     have_different_ids,
     have_different_models,
@@ -83,7 +84,11 @@ def _is_same_tool(outer: Step, call: Call, is_alone: bool) -> bool:
     if outer.call_id and outer.call_id == inner.call_id:
         return outer.name == inner.name or outer.emitter != inner.emitter
     # An emitter that sees a tool within a tool has seen a second call, as in recursion.
-    if have_different_ids(outer, inner) or any(span.emitter == outer.emitter for span in call.spans):
+    if (
+        len(call.spans) >= MOST_SOURCES
+        or have_different_ids(outer, inner)
+        or any(span.emitter == outer.emitter for span in call.spans)
+    ):
         return False
     if outer.name == inner.name:
         return True

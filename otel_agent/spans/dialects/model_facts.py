@@ -64,7 +64,7 @@ def read_exchange(step: Step, attributes: Attributes, keys: Keys) -> None:
     """Fill in the response's id and finish reason, and the digests of the prompt and the reply."""
     get = attributes.get
     if reason := get(keys.finish_reason):
-        reason = parsed(reason)
+        reason = reason if type(reason) is list else parsed(reason)
         step.finish_reason = finish_reason(reason[0] if type(reason) is list and reason else reason)
 
     step.is_report = get(LOGFIRE_TYPE) == "log"
@@ -81,13 +81,14 @@ def read_exchange(step: Step, attributes: Attributes, keys: Keys) -> None:
     # A prompt is long and its emitter always writes it the same way, so it is not parsed.
     if prompt := get(keys.input_messages) or get(keys.input):
         step.input_digest = digest(prompt)
+    reply: Any
     if keys.flat_output:
         reply = "\n".join([str(get(key, "")) for key in _FLAT_OUTPUT_FIELDS[keys.flat_output]])
     else:
         reply = get(keys.output_messages) or raw_reply
     if reply is not None:
         text = as_text(reply).strip()
-        if text == '""' or (_FROM_THE_MODEL.search(text) and not _SAYS_SOMETHING.search(text)):
+        if text == '""' or (not _SAYS_SOMETHING.search(text) and _FROM_THE_MODEL.search(text)):
             text = ""
         step.output_size = len(text)
         step.output_digest = digest(_PER_CALL_FIELDS.sub("", text))

@@ -25,6 +25,7 @@ _LOGFIRE_AGENT_SPANS = {
     ),
     "Agent run: ": ("invoke_agent", {"name": names.AGENT_NAME}),
     "OpenAI Agents trace: ": ("invoke_workflow", {"name": "gen_ai.workflow.name"}),
+    "Responses API ": ("chat", {"raw_input": names.INPUT_MESSAGES, "response": names.OUTPUT}),
     "Turn ": ("turn", {}),
 }
 

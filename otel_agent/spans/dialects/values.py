@@ -1,9 +1,9 @@
 """Attribute values as emitters really write them: JSON or not, wrapped or not, numbers as text."""
 
-from hashlib import blake2b
 from typing import Any
 
 import msgspec
+from xxhash import xxh3_64_intdigest
 
 # Far above any real count, and low enough that sums over any store fit in 64 bits.
 MAX_TOKENS = 10**10
@@ -11,12 +11,11 @@ MAX_TOKENS = 10**10
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="deterministic").encode
-_JSON_OPENINGS = ("{", "[", '"')
 
 
 def parsed(value: Any) -> Any:
     """What a JSON object, array or string stands for. Anything else, or broken JSON, is returned as it is."""
-    return decoded(value) if type(value) is str and value.startswith(_JSON_OPENINGS) else value
+    return decoded(value) if type(value) is str and value[:1] in '{["' else value
 
 
 def decoded(value: Any) -> Any:
@@ -56,7 +55,7 @@ def digest(value: Any) -> int:
         encoded = value.encode() if type(value) is str else _encode_sorted(value)
     except RecursionError:
         encoded = b"too deep"
-    return int.from_bytes(blake2b(encoded, digest_size=8).digest(), signed=True)
+    return xxh3_64_intdigest(encoded) >> 1
 
 
 def arguments_of(value: Any) -> Any:
