@@ -39,6 +39,7 @@ class Access:
         self._public_hosts = {_host_name(host) for host in settings.allowed_hosts}
         self._cookie = hmac.new(_bytes(settings.token or ""), b"browser access", "sha256").hexdigest()
         self.local_key = secrets.token_urlsafe(32)
+        self.open_paths = {"/healthz"}  # need no token
         # Answers, in place of the 401, a browser that has no token yet. It gets every path and method.
         self.sign_in_page: ASGIApp | None = None
 
@@ -69,7 +70,7 @@ class Access:
         if self._is_from_another_site(request):
             raise Refusal(403, "Requests from a web page of another Origin are refused.")
         if not (
-            request.scope["path"] == "/healthz"
+            request.scope["path"] in self.open_paths
             or self.accepts_authorization(headers.get("authorization", ""))
             or _same(request.cookies.get(COOKIE, ""), self._cookie)
         ):

@@ -1,4 +1,4 @@
-"""The web application. Pages join it with `include_router`, and sit behind the same access checks."""
+"""The web application. The intake, the API and the pages all sit behind the same access checks."""
 
 import asyncio
 
@@ -11,6 +11,7 @@ from otel_agent.server import metrics
 from otel_agent.server.access import AccessMiddleware
 from otel_agent.server.api import api_routes
 from otel_agent.server.bodies import json_response
+from otel_agent.server.dashboard.routes import add_dashboard
 from otel_agent.server.errors import RETRY_LATER, Refusal, refusal_for, refusal_response
 from otel_agent.server.openapi import describe, operation
 from otel_agent.server.otlp_http import intake_routes
@@ -29,6 +30,7 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(AccessMiddleware, access=service.access, metrics=service.metrics)
     app.include_router(intake_routes(service.intake))
     app.include_router(api_routes(service))
+    add_dashboard(app, service)
 
     @app.get("/healthz", tags=["service"], openapi_extra=operation(Health) | {"security": []})
     async def get_health() -> Response:

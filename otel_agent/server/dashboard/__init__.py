@@ -1,0 +1,1 @@
+"""The pages that `otel-agent serve` shows in a browser."""
