@@ -1,0 +1,1 @@
+"""Measurements of otel-agent beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,54 @@
+"""Runs the benchmarks and prints their tables in Markdown."""
+
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from benchmarks import report
+from benchmarks.harness import ROOT, Plan, WrongResult, progress
+
+# Each module has `measure(plan: Plan) -> report.Table`.
+PARTS = {
+    "tracer": "benchmarks.tracer.against_peer",
+    "wide": "benchmarks.tracer.wide",
+}
+
+PAGE = ROOT / "docs" / "performance.md"
+
+
+@click.command(epilog=f"Parts: {', '.join(PARTS)}.")
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)), metavar="[PART]...")
+@click.option(
+    "--quick", is_flag=True, help="One small round: checks that it works, but the figures are rough."
+)
+@click.option("--peers/--no-peers", default=True, help="Install the peers and measure them too.")
+@click.option("--rounds", type=click.IntRange(1), help="How many rounds each median is taken over.")
+@click.option("--seed", default=1, help="Chooses the workloads' text and values.")
+@click.option(
+    "--only", default="", help="Only the rows whose name holds this text, in parts that can choose."
+)
+@click.option("--write", is_flag=True, help="Put the tables into docs/performance.md.")
+def main(
+    parts: tuple[str, ...], quick: bool, peers: bool, rounds: int | None, seed: int, only: str, write: bool
+) -> None:
+    """Measure the named parts, or all of them."""
+    if write and (quick or only or not peers):
+        raise click.UsageError("--write takes whole tables; leave out --quick, --only and --no-peers.")
+    for part in parts or PARTS:
+        progress(f"Measuring {part}")
+        with tempfile.TemporaryDirectory(prefix="otel-agent-bench-") as scratch:
+            try:
+                table = import_module(PARTS[part]).measure(
+                    Plan(Path(scratch), quick, peers, rounds, seed, only)
+                )
+            except WrongResult as error:
+                raise click.ClickException(str(error)) from None
+        text = report.markdown(table)
+        click.echo(f"\n## {part}\n\n{text}")
+        if write:
+            report.write_into(PAGE, part, text)
+
+
+main()
