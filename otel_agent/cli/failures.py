@@ -41,8 +41,8 @@ def one_line_errors(hosting: Callable[[], bool]) -> Iterator[None]:
 
 
 def _report(error: BaseException) -> int:
-    # DuckDB wraps a Ctrl-C that arrives during a query.
-    if isinstance(error, KeyboardInterrupt) or isinstance(error.__cause__, KeyboardInterrupt):
+    # DuckDB raises an error of its own for a Ctrl-C that arrives during a query.
+    if isinstance(error, KeyboardInterrupt) or error.args == ("Query interrupted",):
         return INTERRUPTED
     if isinstance(error, OSError):
         _discard_unwritten_output()

@@ -79,6 +79,21 @@ def test_a_closed_pipe_is_silent(runs, command):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@posix_only
+def test_ctrl_c_during_a_query_is_no_fault():
+    script = """
+        import duckdb, signal
+        from otel_agent.cli.failures import one_line_errors
+        database = duckdb.connect(config={"threads": 1})
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        with one_line_errors(hosting=lambda: False):
+            signal.setitimer(signal.ITIMER_REAL, 0.3)
+            database.execute("SELECT count(*) FROM range(20000000000) WHERE range % 7 = 1").fetchall()
+    """
+    done = run_python(script, check=False)
+    assert (done.returncode, done.stderr) == (130, "")
+
+
 def at_a_terminal(*words, **variables):
     ours, theirs = os.openpty()
     env = os.environ | {"TERM": "xterm"} | variables
@@ -105,7 +120,13 @@ def tailing(path, *options):
         return path.read_text("utf-8")
 
     with open(path, "wb") as file:
-        process = subprocess.Popen([*PROGRAM, "tail", *options], stdout=file, stderr=file)
+        process = subprocess.Popen(
+            [*PROGRAM, "tail", *options],
+            stdout=file,
+            stderr=file,
+            # Tests started in the background inherit an ignored SIGINT.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
     try:
         eventually(lambda: "Watching" in printed())
         yield printed
