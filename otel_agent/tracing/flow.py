@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from otel_agent.faults import contained, report_fault
@@ -45,6 +45,14 @@ class Flow:
             if step is not None and step.steerers:
                 return await step.run_async(functools.partial(advance, argument))
             return await advance(argument)
+
+    def wait(self, read: Callable[[], Any]) -> Any:
+        step = self._step
+        return step.run(read) if step is not None and step.steerers else read()
+
+    def wait_async(self, read: Callable[[], Awaitable[Any]]) -> Awaitable[Any]:
+        step = self._step
+        return step.run_async(read) if step is not None and step.steerers else read()
 
     def item(self, item: object) -> None:
         step = self._step

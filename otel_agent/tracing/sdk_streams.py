@@ -6,6 +6,7 @@ SDKs' classes are known by name. None of them is imported or patched: only the o
 import functools
 import io
 import types
+from collections.abc import Awaitable, Callable
 from typing import Any, Literal, Protocol
 
 import msgspec
@@ -16,7 +17,12 @@ StreamKind = Literal["stream", "manager", "response", "iterator"]
 
 
 class Watcher(Protocol):
-    """Neither method raises, and only the first `finish` counts."""
+    """`item` and `finish` do not raise, and only the first `finish` counts."""
+
+    def wait(self, read: Callable[[], Any]) -> Any:
+        """Do a read that may block, such as for the next chunk. A guard may give up on it."""
+
+    def wait_async(self, read: Callable[[], Awaitable[Any]]) -> Awaitable[Any]: ...
 
     def item(self, item: object) -> None: ...
 

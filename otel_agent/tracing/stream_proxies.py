@@ -3,7 +3,7 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,12 @@ class Tap:
 
     def __init__(self, watcher: Watcher) -> None:
         self._watcher: Watcher | None = watcher
+
+    def wait(self, read: Callable[[], Any]) -> Any:
+        return read() if (watcher := self._watcher) is None else watcher.wait(read)
+
+    def wait_async(self, read: Callable[[], Awaitable[Any]]) -> Awaitable[Any]:
+        return read() if (watcher := self._watcher) is None else watcher.wait_async(read)
 
     def item(self, item: object) -> None:
         if (watcher := self._watcher) is not None:
@@ -99,7 +105,7 @@ class _Manager(_Proxy):
     def __enter__(self) -> Any:
         enter = self.__wrapped__.__enter__
         try:
-            return self._self_or_tapped(enter())
+            return self._self_or_tapped(self._self_tap.wait(enter))
         except BaseException as error:  # the request is sent only now
             self._self_tap.finish(error)
             raise
@@ -113,7 +119,7 @@ class _AsyncManager(_Proxy):
     async def __aenter__(self) -> Any:
         enter = self.__wrapped__.__aenter__
         try:
-            return self._self_or_tapped(await enter())
+            return self._self_or_tapped(await self._self_tap.wait_async(enter))
         except BaseException as error:
             self._self_tap.finish(error)
             raise
@@ -129,7 +135,7 @@ class _Iterator(_Manager):
 
     def __next__(self) -> Any:
         try:
-            item = next(self.__wrapped__)
+            item = self._self_tap.wait(self.__wrapped__.__next__)
         except BaseException as error:
             self._self_tap.finish(None if isinstance(error, StopIteration) else error)
             raise
@@ -143,7 +149,7 @@ class _AsyncIterator(_AsyncManager):
 
     async def __anext__(self) -> Any:
         try:
-            item = await anext(self.__wrapped__)
+            item = await self._self_tap.wait_async(self.__wrapped__.__anext__)
         except BaseException as error:
             self._self_tap.finish(None if isinstance(error, StopAsyncIteration) else error)
             raise
@@ -215,7 +221,7 @@ class _Body:
         self._has_events = has_events
         self._ending = b"\n" if by_line else b""
         self._pending: list[bytes] = []
-        self.left = tap.left
+        self.left, self.wait, self.wait_async = tap.left, tap.wait, tap.wait_async
 
     def item(self, piece: bytes | str) -> None:
         data = (piece.encode(errors="replace") if isinstance(piece, str) else piece) + self._ending

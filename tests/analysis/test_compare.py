@@ -184,8 +184,8 @@ def test_each_frameworks_runs_differ_from_each_other_and_not_from_themselves(fol
 
 
 def test_the_command(home):
-    assistant(lambda: (look("sky", "rain"), note("done")) and None)
-    assistant(lambda: (look("sky", "\x1b[2Jsun"), note("done"), note("again")) and None)
+    assistant(lambda: [look("sky", "rain"), note("done")][-1])
+    assistant(lambda: [look("sky", "\x1b[2Jsun"), note("done"), note("again")][-1])
     assert otel_agent.flush()
     printed = run_cli("diff", "last").stdout
     assert "assistant (typical)" in printed and "From A to B: steps +1" in printed

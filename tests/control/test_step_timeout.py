@@ -8,6 +8,7 @@ import pytest
 
 from otel_agent import StepTimeout, guard, step, trace_step
 from tests.support.guarded import kinds_of, the_run
+from tests.support.model_server import ModelServer, Reply
 from tests.support.programs import run_python
 
 LIMIT = 0.3
@@ -187,6 +188,38 @@ def test_an_async_generator_times_out():
         return [word async for word in words()]
 
     assert_on_time(lambda: asyncio.run(read_all()))
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("sdk", ["openai", "anthropic"])
+def test_a_real_stream_that_stalls_times_out(recorded, sdk, is_async):
+    request = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}
+
+    @trace_step(model="m")
+    def ask():
+        if sdk == "anthropic":
+            return client.messages.stream(**request)
+        return client.chat.completions.create(**request, stream=True)
+
+    def read():
+        with ask() as stream:
+            return list(stream)
+
+    async def read_async():
+        async with ask() if sdk == "anthropic" else await ask() as stream:
+            return [chunk async for chunk in stream]
+
+    async def main():
+        with guard(step_timeout=60):
+            assert await read_async() if is_async else read()
+        with pytest.raises(StepTimeout), guard(step_timeout=1):
+            await read_async() if is_async else read()
+
+    with ModelServer(["Hello", Reply("one two three four", chunk_delay=3)]) as server:
+        client = getattr(server, sdk)(asynchronous=is_async)
+        asyncio.run(main())
+    ours = [span for span in recorded.spans("m") if span["scope"]["name"] == "otel_agent"]
+    assert [span["attributes"].get("error.type") for span in ours] == [None, "StepTimeout"]
 
 
 def test_a_block_cannot_be_interrupted_and_that_is_said(recorded, caplog):

@@ -27,6 +27,11 @@ class Watcher:
         self.items = []
         self.finishes = []
 
+    def wait(self, read):
+        return read()
+
+    wait_async = wait
+
     def item(self, item):
         self.items.append(item)
 
