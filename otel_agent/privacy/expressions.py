@@ -7,6 +7,7 @@ QUOTE = r"""\\*["']"""
 BLANK = r"(?:\s|\\+[nrt])"
 # An escape or a terminal colour code. It ends in a letter or digit, yet what follows starts a new word.
 ESCAPE = r"\\[nrtbf]|\\u[0-9a-fA-F]{4}|(?:\\x|%)[0-9a-fA-F]{2}|\[[0-9;]*m"
+COLOUR = r"(?:\x1b|\\+u001[bB]|\\+x1b)\[[0-9;]*m"
 
 # Stands in for each byte of a mark while a text is searched. UTF-8 never uses it.
 FILLER = b"\xff"

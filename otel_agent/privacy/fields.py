@@ -33,17 +33,17 @@ _LAST_WORDS = {
     "national_id": "ssn social_security(?:_number)? national_id tax_id id_card(?:_(?:number|no))? id_number"
     " passport(?:_(?:number|no))? 身份证 身分證 身份證 护照 護照",
     "address": "address(?:es)? addr street postal_code post_code zip_code 地址 住址",
-    "birth_date": "birth_(?:date|day|year) date_of_birth dob 生日 出生日期 出生年月日",
+    "birth_date": "birth_(?:date|day|year) date_of_birth dob born_on 生日 出生日期 出生年月日",
     "health": "diagnos[ie]s medications? allerg(?:y|ies) symptoms? prescriptions? blood_(?:type|pressure)"
     " health(?:_(?:conditions?|data|history|info|records?|status))? clinical_notes? disability hiv_status"
     " medical_(?:conditions?|data|history|info|notes?|records?) lab_results? patient_notes? icd_codes?"
     " 诊断 診斷 病史 病历 病歷 过敏史 過敏史 血型 用药 用藥",
 }
 # What may follow a last word and leave its meaning as it is.
-_SUFFIX = r"(?:_(?:value|str|string|text|header|hash|prod|dev|line|号|號|字號|码|碼))*"
+_SUFFIX = r"(?:_(?:value|str|string|text|header|hash|data|base64|pem|prod|dev|line|号|號|字號|码|碼))*"
 
 _FACT_ABOUT = (
-    r"_(?:count|length|len|size|type|kind|name|names|id|arn|url|uri|path|file|dir|env|var|field|label|policy"
+    r"_(?:count|length|len|size|type|kind|name|names|id|arn|ref|url|uri|path|file|dir|env|var|field|label|policy"
     r"|required|enabled|set|valid|strength|status|error|provider|source|method|mode|version|format|scopes?"
     r"|manager|store|reset|changed|expiry|expires|expired|ttl|at|date|time|days|attempts|description|title)$"
 )
@@ -60,9 +60,13 @@ _OTHER_MEANING = (
 
 _EMPTY = (
     rb"(?i)null|none|nil|undefined|n/a|\[\]|\{\}|[*.\s]*|[\[<]?redacted[\]>]?|<[a-z_ -]+>"
-    rb"|\$\{[a-z_]\w*\}|(?-i:\$[A-Z_]+)|\{\{? ?[a-z_.]+ ?\}\}?|%s"
+    rb"|(?:bearer |token )?(?:\$\{[a-z_]\w*\}|(?-i:\$[A-Z_]+)|\$?\{\{? ?[a-z_.]+ ?\}\}?|%s)|\?|\$\d"
 )
-_SWITCH = rb"(?i)true|false|required|optional|enabled|disabled|basic|bearer|oauth2?|include|omit|same-origin"
+_SWITCH = (
+    rb"(?i)true|false|required|optional|enabled|disabled|basic|bearer|oauth2?|include|omit|same-origin"
+    rb"|read|write"
+)
+_KEY_FILE = rb"(?:~|\.{0,2})/[\w./-]+\.(?:json|pem|key|p12|txt)"
 _NOT_POSTAL = (
     rb"(?i)0x[0-9a-f]+|(?:\w+://|/)[!-~]*|localhost(?::\d+)?|[\w-]*(?:\.[\w-]+){2,}(?:[:/]\d+)?|[\w.-]*:\d+"
     rb"|[0-9a-f]*(?::[0-9a-f]*){2,}|[\w.+-]+@[\w.-]+|[a-z-]+\.[a-z]+|[a-z]{1,3}\d+(?::[a-z]+\d+)?"
@@ -145,6 +149,10 @@ def is_sensitive(rule: str, name: str, value: bytes) -> bool:
         return False
     if name.endswith("token") and re.fullmatch(rb"\d+\.\d+", value):
         return False  # a time or a price
+    if name.lower() == "pass" and re.fullmatch(rb"\d{1,3}", value):
+        return False  # a count of tests
+    if rule == "secret" and re.fullmatch(_KEY_FILE, value):
+        return False
     if name.endswith("PWD") and value.startswith(b"/"):
         return False
     return rule == USER_RULE or not re.fullmatch(_SWITCH, value)

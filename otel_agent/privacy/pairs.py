@@ -2,7 +2,7 @@
 
 import re
 
-from otel_agent.privacy.expressions import BLANK, FILLER, IS, QUOTE, SIGN, Finding
+from otel_agent.privacy.expressions import BLANK, COLOUR, FILLER, IS, QUOTE, SIGN, Finding
 from otel_agent.privacy.fields import USER_RULE, is_sensitive
 from otel_agent.privacy.literals import container_end, string_end
 from otel_agent.privacy.marks import MARK_BYTES
@@ -12,13 +12,16 @@ _SEPARATOR = re.compile(
         rf"(?P<quote>{QUOTE})(?:"
         rf"(?:,{BLANK}*+(?P<q>(?:{QUOTE})?)[vV]alue(?P=q)|\])?{BLANK}*+(?:=>|[:=](?!=))"
         rf"|(?P<tuple>,)){BLANK}*+"
-        rf"|(?:\*\*|`)?[ \t]*+(?P<sign>: ?\w*[sS]tr ?=|=>|:=|(?:{SIGN})(?![:=]))(?:\*\*(?= ))?[ \t]*+"
+        rf"|(?:{QUOTE})?{BLANK}++value[:=][ \t]*+"
+        rf"|(?:\*\*|`|{COLOUR})?[ \t]*+(?P<sign>: ?\w*[sS]tr ?=|=>|:=|(?:{SIGN})(?![:=]))(?:\*\*(?= ))?"
+        rf"(?:[ \t]|{COLOUR})*+"
         rf"|(?P<tag>>)|(?P<said>(?:{IS})(?:{SIGN})? ?|(?<=[\x80-\xbf])(?=\w))|(?P<space> )"
     ).encode()
 )
 _OPENING_QUOTE = re.compile(rb"""[brfu]?("{3}|'{3}|\\*+["']|`)""")
 _SCALAR = re.compile(rb"(?:-?\d[\d.eE+-]*+|true|false|null|NaN|-?Infinity)(?![^\s,\]}\\])")
 _CONTAINER = re.compile(rb"(?:(?:[a-z_]+\.)*+[A-Z]\w*+|(?:datetime\.)?date(?:time)?)\(|[\[{(]")
+_CALL = re.compile(rb"""[\w.]*+\((?:[^"'0-9]|(?<=length=)\d++)*+""")
 # A delimiter is part of a password, unless the text ends or the next pair starts there.
 _WORD = re.compile(
     rb"(?:(?:Bearer|Basic|Token|Bot) )?(?:[!#-%(*+\--:=-\[^_a-|~]|\\(?![\\nrtu\"'])"
@@ -39,14 +42,21 @@ _BLOCK_START = re.compile(rb"(?:[|>]-?)?\r?\n(?! *+(?:type|description|\$ref):)"
 _CODE_OR_PROSE = re.compile(
     rb"""[a-z_][\w.]{0,80}+[(\[](?:["')\\]|\w{1,80}+[,)\].=])|(?:self|os|process|settings|config|args)\.\w"""
     rb"|(?:str|string|int|bool|bytes|SecretStr)(?![\w@!#-])|Optional\[|\$\{\w+\}|<[a-z_ -]{1,40}>"
+    rb"|\$\{\{ |(?<=PASS: )[Tt]est|Permission denied"
     rb"|[A-Z][A-Za-z]{1,40}+(?: \| |\[[A-Za-z]| = )"
     rb"|(?i:expected|invalid|missing|an?|the|is|it|you|your|we|this|that|not"
     rb"|no|must|should|please|click|enter|use|see|if|to) [a-z]"
 )
 
+_VARIABLE = re.compile(rb"[a-z_]{3,39}+(?=[,)\n])|(?<= = )[a-z_]{3,39}+\Z")
 _ASSIGNED_CODE = re.compile(
     rb"(?<= = )(?:await |[a-z_]{1,80}+\.[a-z_.]{1,80}+(?![^\s,;)])|[\w.]{1,80}+[(\[])"
 )
+# These names are everyday words too, and a colon after one may only start a clause.
+_EVERYDAY_NAME = re.compile(r"\w (?:secret|auth|token)$")
+_CLAUSE = re.compile(rb"(?<=: )[a-z]{1,12}+ \w++ [a-z]")
+_SPACED_NAME = re.compile(r"(?i:passw(?:or)?d|api[ _-]?key)$|[A-Z]_[A-Z]+$")
+_LETTERS_AND_DIGITS = re.compile(rb"(?=[^A-Za-z]*+[A-Za-z])(?=\D*+\d)[!-~]{8,}")
 
 _SCHEMA_TYPE = re.compile(rb"""(?i)[\[\s\\"']*+(?:string|integer|number|boolean|object|array|null)\b""")
 _SCHEMA_STRUCTURE = frozenset(b"$ref anyOf oneOf allOf any_of".split())
@@ -75,9 +85,9 @@ class Pairs:
         if separator["tag"]:
             found = self._matching(_ELEMENT_TEXT, start, rule)
         elif separator["tuple"]:
-            found = self._header_value(name, start, rule)
+            found = self._next_item(name, name_end, start, rule)
         elif separator["space"] and "--" not in name and rule in ("secret", "health", "address", USER_RULE):
-            found = None
+            found = self._after_space(name, start) if rule == "secret" else None
         elif separator["said"] or (separator["space"] and "--" not in name):
             found = self._value_in_sentence(name, start, rule)
         elif data.startswith(b"{", start) and (samples := self._schema_at(start, rule)) is not None:
@@ -116,7 +126,7 @@ class Pairs:
             end = container_end(self._data, opening.end() - 1)[0]
             if not quote and self._data[end : end + 1].isalnum() and (rest := _WORD.match(self._data, end)):
                 end = rest.end()
-            is_code = end - start < 80 and re.fullmatch(rb"""[\w.]*\([^"'0-9]*""", self._data[start:end])
+            is_code = end - start < 80 and _CALL.fullmatch(self._data, start, end)
             return Finding(start, start if is_code and not quote else end, rule, quote)
         scalar = _SCALAR.match(self._data, start) if quote else None
         return scalar and Finding(start, scalar.end(), rule, quote)
@@ -126,8 +136,10 @@ class Pairs:
         if data.startswith(FILLER, start) or _CODE_OR_PROSE.match(data, start):
             return None
         # `api_key=api_key` passes a variable on.
-        variable = re.match(rb"[a-z_]{3,}(?=[,)\n])", self._ahead(start))
+        variable = _VARIABLE.match(data, start)
         if (variable and name.endswith(variable[0].decode())) or _ASSIGNED_CODE.match(data, start):
+            return None
+        if _EVERYDAY_NAME.search(name) and _CLAUSE.match(data, start):
             return None
         indent = self._indent_of_key(name_end)
         if indent is not None and (block := _BLOCK_START.match(data, start)):
@@ -184,14 +196,34 @@ class Pairs:
         found = self._by_rule(start, rule)
         return found if found and found.end - found.start >= 3 + (rule == "secret") else None
 
-    def _header_value(self, name: str, start: int, rule: str) -> Finding | None:
-        """HTTP libraries keep headers as pairs. A list of names looks the same, but holds only words."""
-        if not re.search(r"(?i)authorization$|cookie$|\w-\w", name):
+    def _after_space(self, name: str, start: int) -> Finding | None:
+        """SQL, netrc files and Dockerfiles put only a space between the name and the value."""
+        if not _SPACED_NAME.search(name):
             return None
+        string = self._string(start, "secret")
+        if string and name.endswith("PASSWORD"):
+            return string
+        if string is None and not _LETTERS_AND_DIGITS.match(self._ahead(start).partition(b" ")[0]):
+            return None
+        found = string or self._by_rule(start, "secret")
+        return found if found and _LETTERS_AND_DIGITS.fullmatch(self._data, found.start, found.end) else None
+
+    def _next_item(self, name: str, name_end: int, start: int, rule: str) -> Finding | None:
+        """A command's option, or a pair such as a header. A list of names looks the same, but holds words."""
         found = self._string(start, rule)
-        if found is None or not re.match(rb"""\\*["']\s*[)\]]""", self._ahead(found.end)):
+        if found is None:
             return None
-        return None if re.fullmatch(rb"[A-Za-z_-]+", self._data[found.start : found.end]) else found
+        value = self._data[found.start : found.end]
+        if name.startswith("--"):
+            is_help = self._data.endswith(b"(", 0, name_end - len(name) - 1)
+            return None if is_help or value.startswith(b"-") else found
+        if not re.match(rb"""\\*["']\s*[)\]]""", self._ahead(found.end)):
+            return None
+        if re.search(r"(?i)authorization$|cookie$|\w-\w", name):
+            return None if re.fullmatch(rb"[A-Za-z_-]+", value) else found
+        before = self._data[max(0, name_end - len(name) - 8) : name_end - len(name)]
+        opens_pair = rule == "secret" and re.search(rb"""[(\[]b?\\*["']\Z""", before)
+        return found if opens_pair and _LETTERS_AND_DIGITS.fullmatch(value) else None
 
     def _schema_at(self, start: int, rule: str) -> list[Finding] | None:
         """What to mask in the JSON schema that opens at `start`; None if it is some other object."""

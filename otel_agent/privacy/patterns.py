@@ -1,11 +1,12 @@
 """The values that are known by their shape. The expressions are RE2's, so no text makes them slow."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
 from otel_agent.privacy import checks
-from otel_agent.privacy.expressions import BLANK, ESCAPE, any_spelling
+from otel_agent.privacy.expressions import BLANK, ESCAPE, QUOTE, any_spelling
 
 
 class Shape(NamedTuple):
@@ -40,6 +41,9 @@ _PROVIDER_KEYS = "|".join(
 _CLOUD_KEYS = r"(?:AKIA|ASIA)[A-Z0-9]{16}|(?:LTAI|AKID)[A-Za-z0-9]{12,}|dapi[0-9a-f]{32}"
 _PEM_LABEL = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 _ACCENTED = r"[\xc3-\xc5][\x80-\xbf]|\\+u0(?:0[c-f]|1[0-7])[0-9a-f]"
+_AT = any_spelling("@|%40|＠")
+_OPTIONS = r"(?: [\w=.:/-]+)*?"
+_WIDE_DIGIT = r"(?:\xef\xbc[\x90-\x99]|\\+u[fF]{2}1\d)"
 
 _PHONES = "|".join(
     (
@@ -60,6 +64,12 @@ def _number(rule: str, expression: str, check: Callable[[bytes], bool] | None = 
     return Shape(rule, f"{_NUMBER_START}({expression}){_NUMBER_END}", check, is_number=True)
 
 
+def _is_wide_phone(value: bytes) -> bool:
+    """Chinese keyboards type full-width digits, which here are UTF-8 or JSON's escapes."""
+    narrow = re.sub(rb"(?i)\\+uff1", b"", re.sub(rb"(?i)\\+uff0d", b"-", value)).decode()
+    return re.fullmatch(_PHONES, unicodedata.normalize("NFKC", narrow)) is not None
+
+
 SHAPES = (
     # A key that was cut short has no last line.
     Shape(
@@ -70,7 +80,7 @@ SHAPES = (
     ),
     Shape("jwt", r"(eyJ[\w-]{8,}\.[\w-]*\.[\w-]*(?:\.[\w-]+\.[\w-]+)?)", hint="eyJ[a-z0-9]"),
     Shape("api_key", rf"{_WORD_START}({_PROVIDER_KEYS})", checks.looks_random),
-    Shape("api_key", rf"{_WORD_START}({_CLOUD_KEYS})"),
+    Shape("api_key", rf"{_WORD_START}({_CLOUD_KEYS})(?:$|[^A-Z0-9])"),
     Shape("api_key", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{16,})"),
     Shape("api_key", r"(?:\D|^)(\d{8,10}:AA[\w-]{30,})"),  # Telegram
     Shape("bearer", rf"(?i:bearer)(?:{BLANK}|%20)+([\w.~+/|-]{{5,}}[\w+/=]=*)", checks.looks_random),
@@ -83,19 +93,38 @@ SHAPES = (
     ),
     Shape(
         "secret",
-        r"""(?:^|[?&"])(?i:key|code|sig|(?:x-amz-|x-goog-)?signature)=([\w%.~+/=-]{12,})""",
+        r"""(?:^|[?&"])(?i:key|ak|appid|code|sig|(?:x-amz-|x-goog-)?signature)=([\w%.~+/=-]{12,})""",
         checks.digits_of,
     ),
     Shape(
+        "secret",
+        rf"(?:(?:mysql|mariadb)\w*{_OPTIONS} -p|sshpass -p ?|redis-cli{_OPTIONS} -a )"
+        rf"""(?:{QUOTE})?([^\s"'\\$-][^\s"'\\]*)""",
+        hint=r"(?:mysql|mariadb)\w* |sshpass |redis-cli ",
+    ),
+    Shape(
+        "secret",
+        rf"(?i:identified (?:with \w+ )?by |(?:set|with)_?(?:password|secret|api_?key|token)\(){QUOTE}"
+        r"""([^\s"'\\]+)""",
+        hint=r"(?i:identified (?:by|with) |(?:password|secret|api_?key|token)\()",
+    ),
+    Shape(
         "email",
-        rf"(?:{ESCAPE}|^|[^A-Za-z0-9\\]|\\\b)((?:\w|{_ACCENTED})(?:[\w.+-]|'\w|%2B|{_ACCENTED})*(?:@|%40)"
+        rf"(?:{ESCAPE}|^|[^A-Za-z0-9\\]|\\\b)((?:\w|{_ACCENTED})(?:[\w.+-]|'\w|%2B|{_ACCENTED})*(?:{_AT})"
         rf"(?:(?:[A-Za-z0-9-]|{_ACCENTED})+\.)+[A-Za-z]{{2,}})",
         checks.is_mailbox,
-        hint=r"[\w.+\x80-\xbf-](?:@|%40)",
+        hint=rf"[\w.+\x80-\xbf-](?:{_AT})",
     ),
     Shape("phone", rf"{_WORD_START}({_INTERNATIONAL})(?:$|\D)", checks.is_dialable),
     _number("phone", _PHONES),
     Shape("phone", r"(?i:call|text|reach|dial)(?: me| us)?(?: at| on)? ([2-9]\d\d[2-9]\d{6})(?:$|\W)"),
+    Shape(
+        "phone",
+        rf"({_WIDE_DIGIT}(?:(?:{any_spelling('-|－')})?{_WIDE_DIGIT}){{8,}})",
+        _is_wide_phone,
+        is_number=True,
+        hint=_WIDE_DIGIT * 2,
+    ),
     _number("card", _CARDS, checks.passes_luhn),
     _number("card", r"62\d\d(?:\d{13,15}|(?:[ -]\d{4}){3}[ -]\d{3})", checks.passes_luhn),
     _number(

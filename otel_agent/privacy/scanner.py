@@ -9,14 +9,15 @@ from weakref import WeakSet
 
 import re2
 
-from otel_agent.privacy.expressions import BLANK, ESCAPE, IS, QUOTE, SIGN, Finding, any_spelling
+from otel_agent.privacy.expressions import BLANK, COLOUR, ESCAPE, IS, QUOTE, SIGN, Finding, any_spelling
 from otel_agent.privacy.fields import LONGEST_NAME, Fields
 from otel_agent.privacy.patterns import SHAPES, Shape, is_labelled_harmless
 
-# What follows a name when a value may come next. `Pairs` takes the closer look.
+# What follows a name when a value may come next. `Pairs` and `Tables` take the closer look.
 _AFTER_NAME = (
-    rf"(?:(?:{QUOTE})?(?:\]|\*\*|`)?{BLANK}*(?:{SIGN})|>|{QUOTE},{BLANK}*(?:b?{QUOTE}|value)"
-    rf"|(?:{IS}) ?(?:{QUOTE}|`)|(?:{IS}| ) ?[A-Za-z@#$%^&*!_+(-]*[0-9@!])"
+    rf"(?:(?:{QUOTE})?(?:\]|\*\*|`|{COLOUR})?{BLANK}*(?:{SIGN}|value[:=])|>|{QUOTE},{BLANK}*(?:b?{QUOTE}|value)"
+    rf"|(?:{IS}) ?(?:{QUOTE}|`)|(?:{IS}| ) ?[A-Za-z@#$%^&*!_+(-]*[0-9@!]| '"
+    r"|,[\w\x80-\xff\\]|\t|\\+t| +\||(?:\r|\\+r)?(?:\n|\\+n)(?:[\w\x80-\xff.@-]*(?: \w+)?(?:[,\t]|\\+t)|--))"
 )
 # The options whose values need not look like secrets.
 _OPTION = r"(--(?:password|passphrase|secret|token|api-key)) [^ ]"
@@ -71,13 +72,15 @@ class Scanner:
 
     def _pairs(self, expression: str, data: bytes) -> Iterator[Finding]:
         from otel_agent.privacy.pairs import Pairs  # slow to load, and clean text never needs it
+        from otel_agent.privacy.tables import Tables
 
-        pairs = Pairs(data)
+        pairs, tables = Pairs(data), Tables(data, self._fields)
         search, at = _compiled(expression, _forks).search, 0
         while found := search(data, at):
             start, at = found.span(1)
             name = _name_at(data, start, at)
             if rule := self._fields.rule_for(name):
+                yield from tables.around(at)
                 for finding in pairs.after(name, at, rule):
                     yield finding
                     at = finding.end
@@ -123,12 +126,16 @@ def _values(shape: Shape, data: bytes) -> Iterator[Finding]:
         if shape.check and not shape.check(value):
             if shape.is_number and b" " in value:
                 at = start + 1  # the real number may start at a later group of digits
-        elif not (shape.is_number and is_labelled_harmless(data, start)) and not _is_decorator(data, start):
+        elif not (shape.is_number and is_labelled_harmless(data, start)) and not (
+            shape.rule == "email" and _is_no_mailbox(data, start, at)
+        ):
             yield Finding(start, at, shape.rule)
 
 
-def _is_decorator(data: bytes, start: int) -> bool:
-    r"""In `\n@app.route`, the `n` is no mailbox."""
+def _is_no_mailbox(data: bytes, start: int, end: int) -> bool:
+    r"""Neither the `n` in `\n@app.route` is one, nor the user in `ssh://user@host.com:22/`."""
+    if data.endswith(b"://", 0, start) and re.match(rb"(?::\d+)?/", data[end : end + 7]):
+        return b"@" in data[start:end]
     return start > 0 and data.startswith((b"\\n@", b"\\t@"), start - 1)
 
 
