@@ -15,7 +15,9 @@ from otel_agent.spans.record import Span
 
 # Half of the 4 MiB that gRPC receivers take by default.
 _REQUEST_BYTES = 2 << 20
+_QUICK_REQUEST_BYTES = 64 << 10
 _SMALLEST_REQUEST_BYTES = 4096
+_NOT_ABOUT_THE_SPANS = ("busy", "unreachable", "timed_out", "misconfigured")
 _FIRST_PATIENCE = 32
 _MOST_PATIENCE = 4096
 
@@ -122,8 +124,13 @@ class Delivery:
             self._send_batch(batch.part(start, len(batch.spans)))
 
     def _send_batch(self, batch: _Sized) -> None:
-        answer = self._request(batch.spans)
+        count, size = len(batch.spans), sum(batch.sizes)
+        answer = self._request(batch.spans, can_shrink=count > 1 and size > _QUICK_REQUEST_BYTES)
         if answer.verdict == "accepted":
+            return
+        if answer.verdict == "timed_out":  # A slow link or receiver may manage less at a time.
+            self._request_bytes = min(self._request_bytes, size // 2)
+            self._send_all(batch)
             return
         is_bad_data = answer.verdict == "invalid" and self._is_selective()
         if not is_bad_data:
@@ -132,7 +139,6 @@ class Delivery:
                 self._patience = min(self._patience * 2, _MOST_PATIENCE)
                 raise Undelivered(answer)
 
-        count, size = len(batch.spans), sum(batch.sizes)
         if count > 1:
             if answer.verdict == "too_large":
                 self._request_bytes = max(min(self._request_bytes, size // 2), _SMALLEST_REQUEST_BYTES)
@@ -168,10 +174,12 @@ class Delivery:
             if answer.verdict != "accepted":
                 self._give_up(1, f": {answer.detail}")
 
-    def _request(self, spans: list[Span]) -> Answer:
-        while (answer := self._attempt(spans)).verdict in ("busy", "unreachable", "misconfigured"):
+    def _request(self, spans: list[Span], *, can_shrink: bool = False) -> Answer:
+        while (answer := self._attempt(spans)).verdict in _NOT_ABOUT_THE_SPANS:
             if answer.verdict == "misconfigured" or not self._should_retry(answer):
                 raise Undelivered(answer)
+            if answer.verdict == "timed_out" and can_shrink:
+                break
         if answer.verdict == "accepted" and spans:
             self._receiver_works, self._refusals, self._patience = True, 0, _FIRST_PATIENCE
             # A refusal for size may have been a passing quota, so the size creeps back.

@@ -66,8 +66,10 @@ class Drops:
         self.causes: set[Cause] = set()
         self._unsaved: deque[tuple[str, int]] = deque()
 
-    def add(self, cause: Cause, count: int = 1) -> None:
-        self.causes.add(cause)
+    def add(self, cause: Cause, count: int = 1, *, ours: bool = True) -> None:
+        """Spans that are not `ours` to deliver are counted, but do not make a flush fail."""
+        if ours:
+            self.causes.add(cause)
         self._unsaved.append((cause, count))
         if len(self._unsaved) > _FOLD_AT:
             self.save(wait=0)

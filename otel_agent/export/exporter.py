@@ -80,10 +80,10 @@ class AgentSpanExporter(SpanExporter):
             cap = DEFAULT_CAP
 
         self._drops = Drops(self.home if journal else None)
-        self._upkeep = Upkeep(self.home, cap, self._drops)
+        destination = self.endpoint.destination if self.endpoint else NO_DESTINATION
+        self._upkeep = Upkeep(self.home, destination, cap, self._drops)
         self._writer: JournalWriter | None = None
         if journal:
-            destination = self.endpoint.destination if self.endpoint else NO_DESTINATION
             self._writer = JournalWriter(
                 self.home, destination, segment_bytes(cap), self._on_segment, self._on_write_failure
             )

@@ -17,6 +17,7 @@ from otel_agent.export.forks import forks_postponed
 from otel_agent.export.transport import (
     ADDRESS_REMEDY,
     DOWN_REMEDY,
+    TIMEOUT_REMEDY,
     TLS_REMEDY,
     TOKEN_REMEDY,
     Answer,
@@ -75,6 +76,8 @@ class GrpcTransport:
         if code in (StatusCode.UNAVAILABLE, StatusCode.DEADLINE_EXCEEDED):
             # A channel backs off by itself, for up to two minutes; the next attempt should really connect.
             self.close()
+            if code is StatusCode.DEADLINE_EXCEEDED:
+                return Answer("timed_out", detail, TIMEOUT_REMEDY)
             return Answer("unreachable", detail, DOWN_REMEDY)
         if code in _RETRYABLE:
             return Answer("busy", detail)

@@ -22,6 +22,7 @@ from otel_agent.export.endpoint import Endpoint
 from otel_agent.export.transport import (
     ADDRESS_REMEDY,
     DOWN_REMEDY,
+    TIMEOUT_REMEDY,
     TLS_REMEDY,
     TOKEN_REMEDY,
     Answer,
@@ -96,8 +97,7 @@ class HttpTransport:
         if isinstance(error, exceptions.NewConnectionError):
             return Answer("unreachable", "it takes no connections", DOWN_REMEDY)
         if isinstance(error, exceptions.TimeoutError):
-            remedy = "Check the receiver, or raise OTEL_EXPORTER_OTLP_TIMEOUT."
-            return Answer("unreachable", f"no answer within {self._endpoint.timeout:g} s", remedy)
+            return Answer("timed_out", f"no answer within {self._endpoint.timeout:g} s", TIMEOUT_REMEDY)
         return Answer("busy", "the connection broke", ADDRESS_REMEDY)
 
     def _answer(self, response: urllib3.BaseHTTPResponse, reply: bytes) -> Answer:

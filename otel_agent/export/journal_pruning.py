@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from otel_agent.export.lines import UNREADABLE, NewerJournal
-from otel_agent.export.segments import Mark, Segment, all_series, read_chunks, segment_name
+from otel_agent.export.segments import Chunk, Mark, Segment, all_series, read_chunks, segment_name
 from otel_agent.export.series import Series, series_named
 from otel_agent.export.upkeep import lock_upkeep, replace_segment
 from otel_agent.faults import UserError
@@ -51,20 +51,21 @@ def remove_traces(home: Path, trace_ids: Collection[str]) -> int:
                 _blank(segment, extents)
                 continue
             with claim:
-                _rewrite(series, segment, extents)
+                _rewrite(series, segment, extents, keep_empty=is_newest and series is not None)
     return sum(len(extents) for *_, extents in found)
 
 
-def _lines_of(lines: bytes, offset: int) -> Iterator[tuple[int, bytes]]:
-    for line in lines.split(b"\n")[:-1]:
+def _lines_of(chunk: Chunk) -> Iterator[tuple[int, bytes]]:
+    offset = chunk.start.offset
+    for line in chunk.split():
         yield offset, line
-        offset += len(line) + 1
+        offset += len(line)
 
 
 def _find(segment: Segment, unwanted: frozenset[str]) -> Extents:
     extents = {}
     for chunk in read_chunks([segment], Mark()):
-        for offset, line in _lines_of(chunk.lines, chunk.start.offset):
+        for offset, line in _lines_of(chunk):
             try:
                 head = _decode_head(line)
             except UNREADABLE:
@@ -72,7 +73,7 @@ def _find(segment: Segment, unwanted: frozenset[str]) -> Extents:
             if head.v > FORMAT_VERSION:
                 raise NewerJournal(chunk, head.v)
             if isinstance(head.trace_id, str) and head.trace_id in unwanted:
-                extents[offset] = len(line) + 1
+                extents[offset] = len(line)
     return extents
 
 
@@ -83,17 +84,18 @@ def _blank(segment: Segment, extents: Extents) -> None:
             file.write(b" " * (length - 1))
 
 
-def _rewrite(series: Series | None, segment: Segment, extents: Extents) -> None:
+def _rewrite(series: Series | None, segment: Segment, extents: Extents, *, keep_empty: bool) -> None:
+    """Without its newest file, a series would go on in an older one, which readers have already passed."""
     delivered = series.delivered() if series else Mark()
     delivered_bytes = segment.offset_of(delivered)
     kept: list[bytes] = []
     kept_delivered_bytes = 0
     for chunk in read_chunks([segment], Mark()):
-        for offset, line in _lines_of(chunk.lines, chunk.start.offset):
+        for offset, line in _lines_of(chunk):
             if offset not in extents and line.strip():
-                kept.append(line + b"\n")
-                kept_delivered_bytes += len(line) + 1 if offset < delivered_bytes else 0
-    if not kept:
+                kept.append(line)
+                kept_delivered_bytes += len(line) if offset < delivered_bytes else 0
+    if not kept and not keep_empty:
         segment.path.unlink()
         return
 

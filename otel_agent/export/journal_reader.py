@@ -120,7 +120,7 @@ def spans_in(segment: Segment, needle: bytes = b"") -> Iterator[Span]:
     for chunk in read_chunks([segment], Mark()):
         if needle not in chunk.lines:
             continue
-        wanted = b"\n".join(line for line in chunk.lines.split(b"\n") if needle in line)
+        wanted = b"".join(line for line in chunk.split() if needle in line)
         lines = decode_chunk(chunk._replace(lines=wanted))
         if lines.newer:
             raise lines.newer

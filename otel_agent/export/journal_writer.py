@@ -130,7 +130,8 @@ class JournalWriter:
         traces_folder(prepare_home(self._home)).mkdir(mode=0o700, exist_ok=True)
         for slot in count():
             series = Series(self._home, f"{self._destination}-{slot}")
-            name = f"{series.name}.{os.urandom(6).hex()}"
+            # Of two announcements of one step, the store keeps that of the later writer.
+            name = f"{series.name}.{time_ns():016x}{os.urandom(4).hex()}"
             if claim := series.claim(name):
                 break
         self._claim, self.series, self.name = claim, series, name

@@ -50,7 +50,7 @@ def decode_chunk(chunk: Chunk) -> Lines:
     spans: list[Span] = []
     sizes: list[int] = []
     damaged = 0
-    lines = chunk.lines.split(b"\n")
+    lines = chunk.split()
     for index, line in enumerate(lines):
         try:
             span = decode_line(line)
@@ -63,7 +63,7 @@ def decode_chunk(chunk: Chunk) -> Lines:
                 sizes.append(len(line))
                 continue
         if version > FORMAT_VERSION:
-            end = chunk.start._replace(offset=chunk.start.offset + sum(map(len, lines[:index])) + index)
+            end = chunk.start._replace(offset=chunk.start.offset + sum(map(len, lines[:index])))
             return Lines(spans, sizes, damaged, end, NewerJournal(chunk, version))
         damaged += bool(line.strip())
     return Lines(spans, sizes, damaged, chunk.end, None)

@@ -10,9 +10,11 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from otel_agent.faults import warn_once
 
@@ -70,6 +72,10 @@ class Chunk(NamedTuple):
     start: Mark
     path: Path
 
+    def split(self) -> list[bytes]:
+        """Each line with its newline."""
+        return BytesIO(self.lines).readlines()  # Many times quicker than `bytes.split` on long lines.
+
     @property
     def end(self) -> Mark:
         return self.start._replace(offset=self.start.offset + len(self.lines))
@@ -92,6 +98,15 @@ def names_in(folder: Path) -> list[str]:
 
 def segments_among(folder: Path, names: list[str], first: int = 0) -> list[Segment]:
     """The segments from number `first` on, oldest first; of several versions of one, the latest."""
+    segments = _parsed(folder, names, first)
+    if len(segments) < 2:
+        return segments
+    # A listing can miss a file that is being renamed, and a reader would then step over it for good.
+    listed_twice = _parsed(folder, [*{*names, *names_in(folder)}], first)
+    return [segment for segment in listed_twice if segment.number <= segments[-1].number]
+
+
+def _parsed(folder: Path, names: list[str], first: int) -> list[Segment]:
     lowest = f"{first:013}"
     found = [
         (int(parts[1]), int(parts[2] or 0), bool(parts[3]), name)
@@ -158,6 +173,12 @@ def read_chunks(segments: list[Segment], after: Mark) -> Iterator[Chunk]:
             return
 
 
+def _is_json(text: bytes) -> bool:
+    with suppress(msgspec.DecodeError, RecursionError):
+        return bool(msgspec.json.decode(text, type=msgspec.Raw))
+    return False
+
+
 def _read_segment(segment: Segment, offset: int) -> Iterator[Chunk]:
     with segment.open() as file:
         try:
@@ -166,6 +187,8 @@ def _read_segment(segment: Segment, offset: int) -> Iterator[Chunk]:
                 if not lines.endswith(b"\n"):
                     lines += file.readline()
                 whole = lines.rfind(b"\n") + 1
+                if not segment.number and _is_json(lines[whole:]):  # An editor left out the last newline.
+                    whole = len(lines)
                 if whole:
                     yield Chunk(lines[:whole], Mark(segment.number, segment.revision, offset), segment.path)
                 if whole < len(lines):

@@ -12,6 +12,7 @@ Verdict = Literal[
     "accepted",
     "busy",  # it answered that we should try again
     "unreachable",
+    "timed_out",
     "misconfigured",  # a wrong address, token or certificate; no fault of the spans
     "too_large",
     "invalid",  # it holds something in the request to be bad
@@ -22,6 +23,7 @@ ADDRESS_REMEDY = "Check that the address is that of an OTLP receiver, and that t
 TOKEN_REMEDY = "Check the credentials in OTEL_EXPORTER_OTLP_HEADERS, such as authorization=Bearer%20TOKEN."
 TLS_REMEDY = "Check http:// against https://, and the files in OTEL_EXPORTER_OTLP_CERTIFICATE and _CLIENT_*."
 DOWN_REMEDY = "Start the receiver, or check its address."
+TIMEOUT_REMEDY = "Check the receiver, or raise OTEL_EXPORTER_OTLP_TIMEOUT."
 RECEIVER_REMEDY = "See the receiver's log."
 
 

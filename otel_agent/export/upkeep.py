@@ -60,8 +60,9 @@ class _File(NamedTuple):
 class Upkeep:
     """Tidies the journal on a thread that lives only while there is work."""
 
-    def __init__(self, home: Path, cap: int, drops: Drops) -> None:
+    def __init__(self, home: Path, destination: str, cap: int, drops: Drops) -> None:
         self._home = home
+        self._destination = destination
         self._cap = cap
         self._drops = drops
         self.reset_after_fork()
@@ -152,6 +153,6 @@ class Upkeep:
             CAP_VARIABLE,
         )
         if lost:
-            self._drops.add("size_cap", lost)
+            self._drops.add("size_cap", lost, ours=series.destination == self._destination)
             self._drops.save()
         return True

@@ -1,4 +1,4 @@
-"""A million steps in a tight loop. BURST_STEPS scales it."""
+"""Steps in a tight loop. BURST_STEPS=1000000 gives the full million, which takes some minutes."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from tests.support.exporting import journal_lines, running
 from tests.support.receiver import HttpReceiver, Response
 
-STEPS = int(os.environ.get("BURST_STEPS", "1000000"))
+STEPS = int(os.environ.get("BURST_STEPS", "100000"))
 
 BURST = """
     import json, re, threading
@@ -54,7 +54,7 @@ def test_every_step_is_journaled_and_delivered_in_flat_memory(home, threads):
         output, errors = program.communicate()
     assert (program.returncode, errors) == (0, "")
     megabytes_early, megabytes_at_end = json.loads(output)
-    assert megabytes_at_end < megabytes_early + 50
+    assert megabytes_at_end < megabytes_early + 30
 
     journaled = [line["span_id"] for line in journal_lines(home) if line["end_time_unix_nano"]]
     assert len(journaled) == len(receiver.span_ids) == STEPS

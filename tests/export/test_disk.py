@@ -154,3 +154,13 @@ def test_a_folder_that_cannot_be_made_is_said_once_and_otlp_still_flows(tmp_path
     )
     assert done.stderr.count("\n") == 1 and "OTEL_AGENT_HOME" in done.stderr
     assert len(http_receiver.spans) == 101
+
+
+def test_removing_another_endpoints_backlog_does_not_fail_our_flush(home, http_receiver):
+    http_receiver.answer = lambda request: 401
+    with Pipeline(otlp_endpoint=http_receiver.url) as pipeline:
+        fill(pipeline, numbered(400))
+    with Pipeline(max_journal_bytes=SMALL_CAP) as pipeline:
+        pipeline.emit("ours")
+        eventually(lambda: read_drops(home) == {"size_cap": 400})
+        assert pipeline.flush()

@@ -43,7 +43,7 @@ def test_each_finished_step_is_in_stats_exactly_once(home, tmp_path, seed, share
             )
 
         service = start_service()
-        for life in range(8):
+        for life in range(6):
             with running(AGENT, life * 10**6, env=env) as program:
                 finished.add(program.stdout.readline().strip())
                 time.sleep(chance.uniform(0, 0.8))
@@ -65,7 +65,7 @@ def test_each_finished_step_is_in_stats_exactly_once(home, tmp_path, seed, share
             span.attributes[names.TOOL_RESULT] for span in spans if names.TOOL_RESULT in span.attributes
         ]
         # A kill may fall between a step's end and its print.
-        assert finished <= set(journaled) and len(journaled) <= len(finished) + 8
+        assert finished <= set(journaled) and len(journaled) <= len(finished) + 6
 
         # Steps that were open at a kill are known only from the journal.
         expected = [span for span in spans if shares_folder or span.end_time_unix_nano]

@@ -72,7 +72,8 @@ def test_a_damaged_compressed_file_costs_only_itself(home, caplog):
 def test_a_file_that_the_user_adds_is_read_and_pruned(home, tmp_path):
     kept, unwanted = record("kept", "unwanted", home=tmp_path / "other")
     (home / "traces" / "laptop").mkdir(parents=True)
-    journal_files(tmp_path / "other")[0].rename(home / "traces" / "laptop" / "monday.jsonl")
+    without_last_newline = journal_files(tmp_path / "other")[0].read_bytes().rstrip()
+    (home / "traces" / "laptop" / "monday.jsonl").write_bytes(without_last_newline)
     assert names_after(home) == ["kept", "unwanted"]
     assert remove_traces(home, [unwanted]) == 1
     assert names_after(home) == ["kept"] == [span.name for span in read_trace(home, kept)]
@@ -155,3 +156,11 @@ def test_removing_a_run_from_the_file_that_is_being_written(home):
     (batch,) = read_new(home)
     assert ([span.name for span in batch.spans], batch.damaged) == (["before", "after"], 0)
     assert b"private" not in journal_files(home)[0].read_bytes()
+
+
+def test_a_follower_misses_nothing_after_the_newest_file_was_pruned_empty(home):
+    runs = record(*numbered(200), max_journal_bytes=1 << 20)
+    position = end_position(home)
+    remove_traces(home, runs[1:])
+    record("later", max_journal_bytes=1 << 20)
+    assert names_after(home, position) == ["later"]

@@ -178,3 +178,12 @@ def test_trimmed_values_stay_json_and_stay_distinguishable(home, http_receiver):
     assert "[cut:" in json.loads(first[names.TOOL_RESULT])["page"]
     assert (first[names.CUT], first["small"]) == ([names.TOOL_RESULT], "kept")
     assert first[names.OUTPUT_SIZE] == len(results[0])
+
+
+def test_a_receiver_too_slow_for_large_requests_gets_smaller_ones(receiver, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "0.5")
+    receiver.answer = lambda request: Response(503, delay=200) if request.size > 150_000 else 200
+    with Pipeline() as pipeline:
+        pipeline.emit(*numbered(10), text="word " * 10_000)
+        assert pipeline.flush()
+    assert set(receiver.names) == set(numbered(10))
