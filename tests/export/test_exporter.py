@@ -20,6 +20,7 @@ from opentelemetry.sdk.trace.sampling import Decision, StaticSampler
 from otel_agent import AgentSpanExporter
 from otel_agent.export.journal_reader import read_trace
 from otel_agent.export.processor import AgentSpanProcessor
+from otel_agent.privacy.marks import Masked
 from otel_agent.spans.otlp_decode import decode_protobuf
 from otel_agent.spans.otlp_encode import to_request
 from tests.support import corpus
@@ -105,6 +106,7 @@ def test_awkward_values_cost_nothing_else(home, receiver):
         "nan": (float("nan"), "NaN"),
         "huge": (2**64, "18446744073709551616"),
         "bytes": (b"ok\xff", "ok\\xff"),
+        "masked": ([Masked("done")], ["done"]),
         "enum": (Colour.RED, "red"),
         "map": ({"k\udc00": (float("-inf"), None, {})}, {"k\ufffd": ["-Infinity", None, {}]}),
     }

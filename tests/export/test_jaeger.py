@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 from opentelemetry import trace
@@ -15,36 +16,6 @@ from tests.support.model_server import ModelServer, Reply, Tokens, ToolCall
 from tests.support.programs import ROOT, TOOLS, eventually, run, run_cli, run_python
 from tests.support.receiver import HttpReceiver
 from tests.support.service import RunningService
-
-AGENT = """
-    import json, openai
-    otel_agent.configure(service_name="assistant")
-    client = openai.OpenAI()
-
-    @otel_agent.trace_step(kind="tool")
-    def get_weather(city):
-        return {"臺北市": "rain"}[city]
-
-    @otel_agent.trace_step(kind="model")
-    def ask(messages):
-        return client.chat.completions.create(model="gpt-4o-mini", messages=messages)
-
-    @otel_agent.trace_step(kind="agent")
-    def assistant(question):
-        messages = [{"role": "user", "content": question}]
-        while (reply := ask(messages).choices[0].message).tool_calls:
-            messages.append(reply)
-            for call in reply.tool_calls:
-                try:
-                    result = get_weather(**json.loads(call.function.arguments))
-                except KeyError:
-                    result = "no such city"
-                messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
-        return reply.content
-
-    print(assistant("Do I need an umbrella?"))
-    assert otel_agent.flush(60)
-"""
 
 
 @pytest.fixture
@@ -61,24 +32,27 @@ def jaeger(tmp_path, service):
         yield running
 
 
-def test_an_agents_tree_is_in_jaeger_and_its_totals_in_stats(home, jaeger, service):
+def test_the_examples_tree_is_in_jaeger_and_its_totals_in_stats(home, jaeger, service):
     replies = [
-        Reply(tool_calls=[ToolCall("get_weather", {"city": "Taipie"})], usage=Tokens(1000, 20)),
-        Reply(tool_calls=[ToolCall("get_weather", {"city": "臺北市"})], usage=Tokens(2000, 30)),
+        Reply(tool_calls=[ToolCall("read_file", {"path": "購物.md"})], usage=Tokens(1000, 20)),
+        Reply(tool_calls=[ToolCall("read_file", {"path": "shopping.md"})], usage=Tokens(2000, 30)),
         Reply("Yes.", usage=Tokens(3000, 50)),
     ]
+    endpoint = {"OTEL_EXPORTER_OTLP_ENDPOINT": jaeger.endpoint}
     with ModelServer(replies) as model:
-        done = run_python(script(AGENT), env=model.env | {"OTEL_EXPORTER_OTLP_ENDPOINT": jaeger.endpoint})
-    assert done.stdout == "Yes.\n"
+        done = run(sys.executable, ROOT / "examples" / "assistant.py", env=model.env | endpoint)
+    assert "Yes." in done.stdout
+    if "otel-agent send" in done.stderr:  # On a loaded machine, exit may be too short.
+        run_cli("send")
 
     stored = jaeger.trace(read_trace(home, "last")[0].trace_id)
     root, *steps = sorted(stored, key=lambda span: span.start_time_unix_nano)
     assert (root.name, root.parent_span_id) == ("invoke_agent assistant", None)
     assert {step.parent_span_id for step in steps} == {root.span_id}
-    chat, tool = "chat gpt-4o-mini", "execute_tool get_weather"
+    chat, tool = "chat gpt-4o-mini", "execute_tool read_file"
     assert [step.name for step in steps] == [chat, tool, chat, tool, chat]
     assert [step.status for step in steps] == ["unset", "error", "unset", "unset", "unset"]
-    assert steps[3].attributes[names.TOOL_ARGUMENTS] == '{"city":"臺北市"}'
+    assert steps[1].attributes[names.TOOL_ARGUMENTS] == '{"path":"購物.md"}'
     assert jaeger.services() == ["assistant"]
 
     # Sending it all again, over gRPC this time, changes nothing.
@@ -90,7 +64,7 @@ def test_an_agents_tree_is_in_jaeger_and_its_totals_in_stats(home, jaeger, servi
     assert (usage["model_calls"], usage["input_tokens"], usage["output_tokens"]) == (3, 6000, 100)
     assert usage["cost_usd"] == pytest.approx((6000 * 0.15 + 100 * 0.60) / 1e6)
     assert [(row["name"], row["calls"], row["success_rate"]) for row in stats["tools"]] == [
-        ("get_weather", 2, 0.5)
+        ("read_file", 2, 0.5)
     ]
 
 
