@@ -20,10 +20,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import genai_prices
+import msgspec
 
 from otel_agent.spans.otlp_decode import decode_protobuf
 from otel_agent.spans.otlp_encode import to_request
 from otel_agent.spans.otlp_json import decode_json
+from otel_agent.spans.record import Span
 from tests.frameworks.script import FAILING, HEALTHY, LOOPING, reply_to
 from tests.support.model_server import ModelServer
 from tests.support.programs import ROOT, TOOLS, run
@@ -115,6 +117,11 @@ def play(scenario, folder):
             "PYTHONDONTWRITEBYTECODE": "1",
         }
         done = run(*_command(scenario, folder), *scenario.questions, env=env, cwd=folder, check=False)
+    # On a busy machine a program may exit before it has delivered all; the rest waits in its journal.
+    for path in sorted((folder / "home").glob("traces/**/*.jsonl")):
+        for span in msgspec.json.Decoder(Span).decode_lines(path.read_bytes()):
+            if span.end_time_unix_nano:
+                spans.setdefault(span.span_id, span)
     assert bool(done.returncode) == (FAILING in scenario.questions) and spans, done.stdout + done.stderr
     return list(spans.values()), _truth(scenario, server.requests)
 

@@ -19,8 +19,12 @@ def reply_to(request):
     history = json.dumps(request.messages)
     if FAILING in history:
         return Reply("The model is out of service.", status=400)
-    # Some frameworks hide a tool's error from the model, and others the call.
-    attempts = max(len(set(_CALL_ID.findall(history))), history.count("No such file"))
+    # smolagents leaves a failed call out of the history, and keeps its error.
+    attempts = (
+        history.count("No such file")
+        if "final_answer" in request.tools
+        else len(set(_CALL_ID.findall(history)))
+    )
     if LOOPING in history and attempts < 4:
         reply = Reply(tool_calls=[ToolCall("read_file", {"path": "missing.txt"})])
     elif HEALTHY in history and "Showers" not in history:
