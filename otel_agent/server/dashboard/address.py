@@ -41,8 +41,13 @@ def step_path(run: str, span_id: str) -> str:
     return f"/runs/{run}/steps/{span_id}"
 
 
+def origin_of(request: Request) -> str:
+    return str(request.base_url).rstrip("/")
+
+
 def given_in(request: Request, known: Mapping[str, Parameter]) -> dict[str, Any]:
-    return parse_parameters(request.query_params.multi_items(), known)
+    """A form sends its empty fields too, and they count as not given."""
+    return parse_parameters((pair for pair in request.query_params.multi_items() if pair[1]), known)
 
 
 class Window(NamedTuple):

@@ -78,7 +78,10 @@ class Chart(NamedTuple):
 
 
 def charts_of(axis: Axis, buckets: list[Bucket]) -> list[Chart]:
-    runs = (Series("OK", "good", lambda at: at.ok), Series("Other", "warning", lambda at: at.runs - at.ok))
+    runs = (
+        Series("Completed", "good", lambda at: at.ok),
+        Series("Other", "warning", lambda at: at.runs - at.ok),
+    )
     rate = (Series("Completed", "good", lambda at: at.completion_rate),)
     cost = (Series("Cost", "accent", lambda at: at.cost_usd),)
     tokens = (

@@ -1,14 +1,18 @@
 """The lists of runs and of sessions."""
 
+from contextlib import suppress
+
 from starlette.requests import Request
 
+from otel_agent.faults import UserError
 from otel_agent.server.dashboard.address import OFFSET, Window, given_in
 from otel_agent.server.dashboard.rendering import Page
 from otel_agent.server.parameters import FILTER, SORTING, BadParameter, filter_of
 from otel_agent.server.service import Service
-from otel_agent.store.views import Filter, NotFound
+from otel_agent.store.views import Filter, NotFound, RunPage
 
 _ROWS = 50
+_SHORTEST_ID = 8
 _RUNS_OF_A_SESSION = 20  # each is opened, for what it was asked and answered
 
 
@@ -18,10 +22,11 @@ def runs(service: Service, request: Request) -> Page:
     except BadParameter as problem:
         # The form stays, with what was typed in it.
         return Page("runs.html", {"problem": str(problem), "where": Filter(), "runs": []}, 400)
-    where, offset = filter_of(given), given.get("offset", 0)
-    found = service.queries().runs(
-        where, given.get("sort", "start"), given.get("order") != "asc", _ROWS, offset
-    )
+    where, offset, queries = filter_of(given), given.get("offset", 0), service.queries()
+    found = queries.runs(where, given.get("sort", "start"), given.get("order") != "asc", _ROWS, offset)
+    if not found.total and len(text := where.text or "") >= _SHORTEST_ID:
+        with suppress(UserError):
+            found = RunPage([queries.run(text).run], 1)
     window = Window(offset, _ROWS, found.total)
     return Page("runs.html", {"problem": None, "where": where, "runs": found.runs, "window": window})
 

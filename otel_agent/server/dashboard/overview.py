@@ -12,14 +12,14 @@ from otel_agent.server.parameters import FILTER, filter_of
 from otel_agent.server.service import Service
 from otel_agent.store.views import Filter
 
-_ATTENTION_ROWS = 5
+_RUN_ROWS = 5
 _TABLE_ROWS = 10
 
 
 def overview(service: Service, request: Request) -> Page:
     given = given_in(request, FILTER | {"all": SWITCH})
     where, queries = filter_of(given), service.queries()
-    latest = queries.runs(where, limit=1).runs
+    latest = queries.runs(where, limit=_RUN_ROWS).runs
     if not latest:
         is_empty = not queries.runs(Filter(), limit=1).total
         return Page("welcome.html" if is_empty else "overview.html", {"stats": None, "where": where})
@@ -30,6 +30,8 @@ def overview(service: Service, request: Request) -> Page:
     else:
         axis = Axis.covering(where.since, max(last, min(where.until or 2**63, time.time_ns()) - 1))
     stats = queries.stats(where, axis.seconds)
+    attention = queries.runs(replace(where, needs_attention=True), limit=_RUN_ROWS)
+    others = [run for run in latest if all(run.id != listed.id for listed in attention.runs)]
     return Page(
         "overview.html",
         {
@@ -37,7 +39,8 @@ def overview(service: Service, request: Request) -> Page:
             "stats": stats,
             "axis": axis,
             "charts": charts_of(axis, stats.series),
-            "attention": queries.runs(replace(where, needs_attention=True), limit=_ATTENTION_ROWS),
+            "attention": attention,
+            "others": others[: _RUN_ROWS - len(attention.runs)],
             "table_rows": None if given.get("all") else _TABLE_ROWS,
         },
     )

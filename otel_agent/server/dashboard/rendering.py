@@ -13,6 +13,7 @@ from otel_agent.analysis.run import FindingKind, Outcome
 from otel_agent.analysis.tree_layout import error_of
 from otel_agent.server.dashboard import text
 from otel_agent.server.dashboard.address import link, step_path
+from otel_agent.spans.dialects.values import parsed
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -64,7 +65,7 @@ def _environment() -> jinja2.Environment:
     formats = (wording.cost, wording.duration, wording.money, wording.percent, wording.plural, wording.tokens)
     for function in (*formats, wording.safe_line, error_of, text.line, text.prose, text.as_json, text.moment):
         environment.filters[function.__name__] = function
-    environment.filters.update(label=_label, number="{:,}".format)
+    environment.filters.update(parsed=parsed, label=_label, number="{:,}".format)
     environment.globals.update(
         asset_url=_asset_url,
         link=link,

@@ -12,7 +12,7 @@ from starlette.routing import request_response
 from otel_agent.faults import UserError
 from otel_agent.server.bodies import MAX_JSON_BYTES, read_body
 from otel_agent.server.dashboard import comparison, listings, overview, run, signing_in
-from otel_agent.server.dashboard.address import Address
+from otel_agent.server.dashboard.address import Address, origin_of
 from otel_agent.server.dashboard.rendering import ASSETS, Page, asset, render
 from otel_agent.server.errors import Refusal, refusal_for
 from otel_agent.server.service import Service
@@ -47,7 +47,7 @@ def add_dashboard(app: FastAPI, service: Service) -> None:
 
 def _endpoint(service: Service, view: View) -> Endpoint:
     def shown(request: Request, page: Page) -> Response:
-        origin = str(request.base_url).rstrip("/")
+        origin = origin_of(request)
         response = render(
             page, here=Address.of(request), origin=origin, has_token=bool(service.settings.token)
         )

@@ -11,10 +11,10 @@ from starlette.responses import RedirectResponse, Response
 
 from otel_agent.analysis.run import Run
 from otel_agent.faults import UserError
-from otel_agent.server.dashboard.address import OFFSET, SWITCH, Address, given_in, step_path
+from otel_agent.server.dashboard.address import OFFSET, SWITCH, Address, given_in, origin_of, step_path
 from otel_agent.server.dashboard.rendering import Page
 from otel_agent.server.dashboard.turns import has_turns, read_turns
-from otel_agent.server.dashboard.waterfall import guilty_step, waterfall_of
+from otel_agent.server.dashboard.waterfall import fatal_step, guilty_step, waterfall_of
 from otel_agent.server.errors import refusal_for
 from otel_agent.server.parameters import Parameter
 from otel_agent.server.protocol import NewScore
@@ -103,6 +103,7 @@ def _heading(service: Service, request: Request, detail: RunDetail) -> dict[str,
     return {
         "detail": detail,
         "run": detail.run,
+        "fatal": fatal_step(detail),
         "has_turns": has_turns(detail.steps),
         "jaeger": jaeger and f"{jaeger}/trace/{detail.run.id}",
         "replay": _replay_command(request, detail.run),
@@ -113,5 +114,5 @@ def _heading(service: Service, request: Request, detail: RunDetail) -> dict[str,
 
 def _replay_command(request: Request, run: Run, *options: str) -> str:
     """It holds no trace content but the id, and works from any folder."""
-    url = str(request.base_url).rstrip("/")
+    url = origin_of(request)
     return shlex.join(["otel-agent", "replay", run.id, "--url", url, *options, "--", "python", "agent.py"])

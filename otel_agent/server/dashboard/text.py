@@ -54,9 +54,12 @@ def prose(value: Any) -> Markup:
 
 
 def as_json(value: Any) -> Markup:
-    encoded = msgspec.json.encode(value)
-    if len(encoded) <= LONGEST_SHOWN:  # indenting makes deep nesting far longer
-        encoded = msgspec.json.format(encoded, indent=2 if len(encoded) > _ONE_LINE_JSON else 0)
+    try:
+        encoded = msgspec.json.encode(value)
+        if len(encoded) <= LONGEST_SHOWN:  # indenting makes deep nesting far longer
+            encoded = msgspec.json.format(encoded, indent=2 if len(encoded) > _ONE_LINE_JSON else 0)
+    except RecursionError:
+        return Markup('<p class="aside">This is nested too deeply to show. The run\'s download has it.</p>')
     whole = encoded.decode()
     shown = wording.safe_text(whole[:LONGEST_SHOWN])
     inner = _coloured(shown) if len(shown) <= _LONGEST_COLOURED else _with_masks(shown)

@@ -21,7 +21,7 @@ class Row(NamedTuple):
     in_fold: bool
     indent: int
     duration_ms: float | None
-    left: float  # percent of the run's time
+    left: float  # percent of the time axis
     width: float
     tokens: str
     cost: str
@@ -30,8 +30,8 @@ class Row(NamedTuple):
 class Waterfall(NamedTuple):
     rows: list[Row]
     window: Window
-    elapsed_ms: float
-    has_folds: bool
+    from_ms: float  # the time that the rows cover, from the start of the run
+    to_ms: float
     unfolded: bool
 
 
@@ -44,17 +44,23 @@ class _Entry(NamedTuple):
 
 def guilty_step(detail: RunDetail) -> StepRow:
     """The step to look at first."""
-    run, steps = detail.run, detail.steps
-    if run.outcome == "failed" and (outer := next((s for s in steps if s.failed and not s.depth), None)):
+    named = next((finding.span_ids[0] for finding in detail.run.findings if finding.span_ids), None)
+    found = next((step for step in detail.steps if step.span_id == named), None)
+    return found or fatal_step(detail) or detail.steps[0]
+
+
+def fatal_step(detail: RunDetail) -> StepRow | None:
+    """The step in which a run came to grief, if it did."""
+    outcome, steps = detail.run.outcome, detail.steps
+    if outcome == "failed" and (outer := next((s for s in steps if s.failed and not s.depth), None)):
         # The error passed up through the steps around the one that raised it.
         error = (outer.error_type, outer.error_message)
         suspects = [s for s in steps if s.failed and (s.error_type, s.error_message) == error]
-    elif run.outcome == "incomplete":
+    elif outcome == "incomplete":
         suspects = [step for step in steps if step.duration_ms is None]
     else:
-        suspects = [step for step in steps if step.ending == run.outcome]
-    named = next((finding.span_ids[0] for finding in run.findings if finding.span_ids), None)
-    return next((step for step in steps if step.span_id == named), suspects[-1] if suspects else steps[0])
+        suspects = [step for step in steps if step.ending == outcome]
+    return suspects[-1] if suspects else None
 
 
 def waterfall_of(steps: Sequence[StepRow], selected: str, *, unfolded: bool, offset: int | None) -> Waterfall:
@@ -74,9 +80,13 @@ def waterfall_of(steps: Sequence[StepRow], selected: str, *, unfolded: bool, off
         ids = [entry.item.span_id if isinstance(entry.item, StepRow) else None for entry in entries]
         offset = ids.index(selected) if selected in ids else 0
     window = Window.holding(offset, ROWS, len(entries))
-    start, elapsed = min(step.start_time_unix_nano for step in steps), elapsed_ms(steps)
-    rows = [_row(entry, start, elapsed or 1) for entry in entries[window.part]]
-    return Waterfall(rows, window, elapsed, bool(folds), unfolded)
+    shown = entries[window.part]
+    # Each window has a time axis of its own, or a long run's bars would all be slivers.
+    timed = [row for item, *_ in shown for row in (item.rows if isinstance(item, Fold) else [item])]
+    start, elapsed = min(row.start_time_unix_nano for row in timed), elapsed_ms(timed)
+    from_ms = (start - min(step.start_time_unix_nano for step in steps)) / 1e6
+    rows = [_row(entry, start, elapsed or 1) for entry in shown]
+    return Waterfall(rows, window, from_ms, from_ms + elapsed, unfolded)
 
 
 def _row(entry: _Entry, start: int, elapsed: float) -> Row:
