@@ -7,7 +7,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
-from opentelemetry.trace import Link, Status
+from opentelemetry.trace import Link, SpanContext, Status, TraceState
 
 from otel_agent.export.records import to_record
 from otel_agent.faults import contained
@@ -43,6 +43,14 @@ class MaskingExporter(SpanExporter):
     def shutdown(self) -> None:
         self._exporter.shutdown()
 
+    def _context(self, context: SpanContext) -> SpanContext:
+        header = context.trace_state.to_header() if context.trace_state else ""
+        masked = header and self._masker.text(header)
+        if masked == header:
+            return context
+        state = TraceState.from_header([masked])
+        return SpanContext(context.trace_id, context.span_id, context.is_remote, context.trace_flags, state)
+
     def _masked(self, span: ReadableSpan) -> ReadableSpan:
         record = self._masker.span(to_record(span))
         scope = None
@@ -50,13 +58,13 @@ class MaskingExporter(SpanExporter):
             scope = InstrumentationScope(given.name, given.version, given.schema_url, given.attributes)
         return ReadableSpan(
             name=record.name,
-            context=span.context,
-            parent=span.parent,
+            context=self._context(span.context),
+            parent=span.parent and self._context(span.parent),
             resource=Resource(record.resource, record.resource_schema_url),
             attributes=record.attributes,
             events=[Event(event.name, event.attributes, event.time_unix_nano) for event in record.events],
             links=[
-                Link(link.context, masked.attributes)
+                Link(self._context(link.context), masked.attributes)
                 for link, masked in zip(span.links, record.links, strict=False)
             ],
             kind=span.kind,

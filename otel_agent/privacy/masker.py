@@ -16,11 +16,16 @@ from otel_agent.spans.record import Attributes, Event, Span
 
 
 class Masker:
-    """Thread-safe, and never raises: what cannot be masked is withheld. Masking again changes nothing."""
+    """Thread-safe, and never raises: what cannot be masked is withheld.
+
+    Masking again changes nothing, except that a mark can, very rarely, make the harmless text around it
+    look like a field's value. A second pass then masks more, never less.
+    """
 
     def __init__(self, home: Path, masking: Masking, capture_content: bool) -> None:
         self.capture_content = capture_content
-        self._texts = Texts(masking, Fingerprints(home))
+        self.fingerprints = Fingerprints(home)
+        self._texts = Texts(masking, self.fingerprints)
         self._attributes = AttributeMasker(self._texts)
         self._scanner = self._texts.scanner
         self._reads_everything = self._texts.reads_everything

@@ -215,15 +215,16 @@ class Pairs:
             return None
         value = self._data[found.start : found.end]
         if name.startswith("--"):
-            is_help = self._data.endswith(b"(", 0, name_end - len(name) - 1)
-            return None if is_help or value.startswith(b"-") else found
+            # A parser's `add_option("--token", "token")` only declares it.
+            is_declared = self._data.endswith(b"(", 0, name_end - len(name) - 1) or value == name[2:].encode()
+            return None if is_declared or value.startswith(b"-") else found
         if not re.match(rb"""\\*["']\s*[)\]]""", self._ahead(found.end)):
             return None
         if re.search(r"(?i)authorization$|cookie$|\w-\w", name):
             return None if re.fullmatch(rb"[A-Za-z_-]+", value) else found
         before = self._data[max(0, name_end - len(name) - 8) : name_end - len(name)]
         opens_pair = rule == "secret" and re.search(rb"""[(\[]b?\\*["']\Z""", before)
-        return found if opens_pair and _LETTERS_AND_DIGITS.fullmatch(value) else None
+        return found if opens_pair and _LETTERS_AND_DIGITS.fullmatch(MARK_BYTES.sub(b" ", value)) else None
 
     def _schema_at(self, start: int, rule: str) -> list[Finding] | None:
         """What to mask in the JSON schema that opens at `start`; None if it is some other object."""

@@ -13,11 +13,16 @@ from otel_agent.privacy.expressions import BLANK, COLOUR, ESCAPE, IS, QUOTE, SIG
 from otel_agent.privacy.fields import LONGEST_NAME, Fields
 from otel_agent.privacy.patterns import SHAPES, Shape, is_labelled_harmless
 
+# The next column's name or, after the last column, the first cell of the next row.
+_AFTER_COLUMN_NAME = (
+    rf",[\w\x80-\xff\\]|\t|\\+t| +\||(?:{QUOTE})?(?:\r|\\+r)?(?:\n|\\+n)"
+    rf"(?:(?:[\w\x80-\xff.@/-]|\\+u|{QUOTE})*(?: \w+)?(?:[,\t]|\\+t)|--)"
+)
 # What follows a name when a value may come next. `Pairs` and `Tables` take the closer look.
 _AFTER_NAME = (
     rf"(?:(?:{QUOTE})?(?:\]|\*\*|`|{COLOUR})?{BLANK}*(?:{SIGN}|value[:=])|>|{QUOTE},{BLANK}*(?:b?{QUOTE}|value)"
     rf"|(?:{IS}) ?(?:{QUOTE}|`)|(?:{IS}| ) ?[A-Za-z@#$%^&*!_+(-]*[0-9@!]| '"
-    r"|,[\w\x80-\xff\\]|\t|\\+t| +\||(?:\r|\\+r)?(?:\n|\\+n)(?:[\w\x80-\xff.@-]*(?: \w+)?(?:[,\t]|\\+t)|--))"
+    rf"|{_AFTER_COLUMN_NAME})"
 )
 # The options whose values need not look like secrets.
 _OPTION = r"(--(?:password|passphrase|secret|token|api-key)) [^ ]"

@@ -53,7 +53,7 @@ class Service:
             mask(given.name),
             None if given.value is None else float(given.value),
             mask(given.label) if given.label else None,
-            mask(given.note) if given.note else None,
+            mask(given.note) if given.note and self.masker.capture_content else None,
         )
         self.queries().add_score(run, score)
         return score

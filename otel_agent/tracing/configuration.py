@@ -25,6 +25,7 @@ from otel_agent.tracing import providers
 from otel_agent.tracing.definition import checked_value_limit
 from otel_agent.tracing.ids import replace_stock_ids
 from otel_agent.tracing.relay import relay
+from otel_agent.tracing.shield import shield
 from otel_agent.tracing.values.walker import DEFAULT_MAX_BYTES
 
 
@@ -215,6 +216,8 @@ def _set_up(settings: Settings) -> Recording:
 
     provider = joined or providers.our_provider(found, settings.service_name, install=settings.explicit)
     relay.join(provider)
+    if joined is not None and settings.explicit:
+        shield(joined)
     tracer = provider.get_tracer(names.SCOPE)
     replace_stock_ids(provider)
     replace_stock_ids(tracer)

@@ -55,7 +55,7 @@ def trace_step(
     name: the step's name; the function's by default.
     kind: agent, model, tool, plan, retrieval or step. Giving `model` implies a model step.
     model, provider: for a model step whose arguments and reply do not say.
-    exclude: arguments to leave out of the record.
+    exclude: arguments to leave out of the record, or paths into them such as "config.token".
     max_value_bytes: where this step's values are cut; 1 MiB unless configured.
     on_error: "return" gives the caller a short error text, while the step still records the failure.
     max_output: a result longer than this many characters reaches the caller as text, visibly cut.

@@ -10,6 +10,7 @@ from otel_agent.privacy.masker import Masker
 from otel_agent.spans import names
 from otel_agent.spans.step import Kind
 from otel_agent.spans.unicode import valid_text
+from otel_agent.tracing.unrecorded import digest_of_object, digest_of_value, steady_form
 
 StepKind = Literal["agent", "model", "tool", "plan", "retrieval", "step"]
 Body = Literal["function", "coroutine", "generator", "async_generator", "block"]
@@ -77,8 +78,13 @@ class Definition:
         self._rest = "args"
         self._keywords_left_out = False
         self._left_out = {exclude} if isinstance(exclude, str) else set(exclude)
+        self.left_out_paths = [name.split(".") for name in self._left_out if "." in name]
+        self._owner: str | None = None
+        self._steady_forms: dict[str, Callable[[Any], Any]] = {}
         if function is not None:
             self._read_signature(function)
+        # Plain steps are not judged for loops, nor replayed.
+        self.has_unrecorded = kind != "step" and bool(self._left_out or inspect.ismethod(function))
 
     def masked(self, masker: Masker) -> tuple[str, dict[str, Any]]:
         """The span's name and first attributes. A name may be built from a user's data."""
@@ -97,7 +103,10 @@ class Definition:
         self._positional = tuple(
             name for name, parameter in parameters.items() if parameter.kind < parameter.VAR_POSITIONAL
         )
-        unknown = self._left_out - parameters.keys()
+        for path in self.left_out_paths:
+            if path[0] == kinds.get(inspect.Parameter.VAR_KEYWORD):
+                del path[0]  # its items are recorded as arguments of their own
+        unknown = {name.partition(".")[0] for name in self._left_out} - parameters.keys()
         if unknown and inspect.Parameter.VAR_KEYWORD not in kinds:
             raise ValueError(
                 f"exclude names {min(unknown)!r}, but the parameters of {self.name} are: "
@@ -105,7 +114,11 @@ class Definition:
             )
         self._keywords_left_out = kinds.get(inspect.Parameter.VAR_KEYWORD) in self._left_out
         self._parameters = frozenset(parameters)
-        self._left_out.update(name for name in self._positional[:1] if name in ("self", "cls"))
+        if self._positional[:1] in (("self",), ("cls",)):
+            self._owner = self._positional[0]
+            self._left_out.add(self._owner)
+        forms = {name: steady_form(parameter) for name, parameter in parameters.items()}
+        self._steady_forms = {name: form for name, form in forms.items() if form}
 
     def __getstate__(self) -> dict[str, Any]:
         # Task queues pickle a script's functions by value, and a masker holds this machine's key.
@@ -113,7 +126,9 @@ class Definition:
 
     def name_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The arguments as they were passed, by parameter name, with `**kwargs` flattened in."""
-        named = dict(zip(self._positional, args, strict=False))
+        if not args and not self._left_out:
+            return kwargs
+        named = dict(zip(self._positional, args))  # noqa: B905  (the keyword doubles what this line costs)
         if len(args) > len(named):
             named[self._rest] = list(args[len(named) :])
         if self._keywords_left_out:
@@ -121,7 +136,35 @@ class Definition:
         named.update(kwargs)
         for name in self._left_out:
             named.pop(name, None)
+        if self._steady_forms:
+            for name in self._steady_forms.keys() & named.keys():
+                named[name] = self._steady_forms[name](named[name])
         return named
+
+    def digest_of_unrecorded(self, args: tuple[Any, ...], kwargs: dict[str, Any], recorded: Any) -> bytes:
+        """Of what a call was given beyond `recorded`, its named arguments. It tells such calls apart."""
+        digest = digest_of_object(self.function.__self__) if inspect.ismethod(self.function) else b""
+        if self._owner and args and len(self._left_out) == 1:
+            return digest + digest_of_object(args[0])
+        given = dict(zip(self._positional, args, strict=False)) | kwargs
+        if rest := args[len(self._positional) :]:
+            given[self._rest] = rest
+        in_part = {path[0] for path in self.left_out_paths}
+        for name, value in sorted(given.items(), key=lambda item: item[0]):
+            if (name not in recorded or name in in_part) and name not in self._steady_forms:
+                digest += digest_of_object(value) if name == self._owner else digest_of_value(value)
+        return digest
+
+
+def remove_path(plain: Any, path: list[str]) -> None:
+    """Take a field out of captured data. A list on the way stands for each of its items."""
+    if isinstance(plain, list):
+        for item in plain:
+            remove_path(item, path)
+    elif isinstance(plain, dict):
+        plain.pop(".".join(path), None)
+        if len(path) > 1:
+            remove_path(plain.get(path[0]), path[1:])
 
 
 def _body_of(function: Callable[..., Any] | None) -> Body:

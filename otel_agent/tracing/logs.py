@@ -1,8 +1,10 @@
 """Standard logging, masked, with trace ids on each line and each record on its step."""
 
+import inspect
 import logging
 import os
 import sys
+import traceback
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -11,7 +13,9 @@ from opentelemetry import trace
 from otel_agent.analysis.wording import safe_text
 from otel_agent.faults import contained, warn_once
 from otel_agent.home import find_home, prepare_home
+from otel_agent.privacy.marks import WITHHELD
 from otel_agent.privacy.masker import Masker
+from otel_agent.privacy.settings import content_capture_enabled
 from otel_agent.spans import names
 from otel_agent.spans.unicode import valid_text
 from otel_agent.tracing import errors
@@ -105,6 +109,27 @@ def _full_text(record: logging.LogRecord) -> str:
     return "\n".join(part for part in parts if part)
 
 
+def _is_content_kept(record: logging.LogRecord) -> bool:
+    # The masker keeps no content where tracing is disabled either, and logs must still work there.
+    return (
+        current_masker().capture_content
+        or record.name == "otel_agent"
+        or content_capture_enabled(current_settings().capture_content)
+    )
+
+
+def _without_content(record: logging.LogRecord, with_frames: bool) -> str:
+    """Only what stands in the program's source: the message's template, and an error's type and frames."""
+    frame = inspect.currentframe()
+    while frame is not None and not any(record.msg is constant for constant in frame.f_code.co_consts):
+        frame = frame.f_back
+    text = WITHHELD if frame is None else str(record.msg)
+    if error := _error_of(record):
+        frames = traceback.format_tb(error.__traceback__) if with_frames else []
+        text += f" ({errors.type_name(error)})\n{''.join(frames)}".rstrip()
+    return text
+
+
 def _printable(text: str) -> str:
     # Later lines are indented, so that a message cannot pass for another record.
     return safe_text(current_masker().text(valid_text(text))).replace("\n", "\n    ")
@@ -115,7 +140,9 @@ class _ConsoleLine(logging.Formatter):
         context = trace.get_current_span().get_span_context()
         run = f"[{context.trace_id:032x}"[:9] + "] " if context.is_valid else ""
         text = _message_of(record)
-        if error := _error_of(record):
+        if not _is_content_kept(record):
+            text = _without_content(record, with_frames=False)
+        elif error := _error_of(record):
             text += f" ({type(error).__name__}: {errors.message_of(error)})"
         return f"{self.formatTime(record, '%H:%M:%S')} {record.levelname} {run}{_printable(text)}"
 
@@ -124,10 +151,9 @@ class _FileLine(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         context = trace.get_current_span().get_span_context()
         ids = f"{context.trace_id:032x} {context.span_id:016x}" if context.is_valid else "- -"
-        place = f"{record.name}:{record.lineno}"
-        return (
-            f"{self.formatTime(record)} {record.levelname} [{ids}] {place} {_printable(_full_text(record))}"
-        )
+        place = f"{_printable(record.name)}:{record.lineno}"
+        text = _full_text(record) if _is_content_kept(record) else _without_content(record, with_frames=True)
+        return f"{self.formatTime(record)} {record.levelname} [{ids}] {place} {_printable(text)}"
 
 
 class _StepHandler(logging.Handler):
@@ -142,7 +168,7 @@ class _StepHandler(logging.Handler):
 
 
 def _event_of(record: logging.LogRecord, masker: Masker) -> dict[str, str]:
-    event = {names.LOG_LEVEL: record.levelname, names.LOG_LOGGER: record.name}
+    event = {names.LOG_LEVEL: record.levelname, names.LOG_LOGGER: masker.text(record.name)}
     if masker.capture_content:
         event[names.LOG_MESSAGE] = capture_text(_full_text(record), masker, _MAX_MESSAGE_BYTES)
     return event

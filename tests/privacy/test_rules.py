@@ -96,6 +96,10 @@ IN_CONTEXT = [
     ("address", "地址：⟦臺北市信義路五段7號⟧，謝謝"),
     ("birth_date", "Date of birth: ⟦March 3, 1990⟧ (checked)"),
     ("birth_date", "User(dob=⟦datetime.date(1990, 3, 3)⟧)"),
+    ("secret", "id,password\n1,⟦abc⟧\n2,\nnot, a, row"),
+    ("address", 'name,address,n\r\nAnn,"⟦12 Main St, Salem⟧",3'),
+    ("birth_date", "| dob | n |\n|---|---|\n| ⟦1990-03-03⟧ | 3 |"),
+    ("health", "姓名\t診斷\n王\t⟦氣喘⟧"),
     ("health", "diagnosis=⟦type 2 diabetes⟧; ward=4"),
 ]
 
@@ -174,7 +178,18 @@ def test_values_side_by_side_are_each_masked(masker):
 
 @pytest.mark.parametrize(
     "unit",
-    ["a@b.co ", "password=(a ", "phone=(", '{"address":{"type":"object","properties":', "\\", "密码是"],
+    [
+        "a@b.co ",
+        "password=(a ",
+        "a,dob\n",
+        "dob,",
+        "|dob|1|\n",
+        "mysql a ",
+        "phone=(",
+        '{"address":{"type":"object","properties":',
+        "\\",
+        "密码是",
+    ],
 )
 def test_hostile_text_is_masked_without_stalling(masker, unit):
     """Work that grew with the square of this size would outlast the test's time limit."""
