@@ -76,18 +76,18 @@ class Workload:
     ) -> Iterator[list[dict[str, str]]]:
         """What successive model calls are given, without end.
 
-        A chat gains a question and an answer at each call. It is followed from three quarters of `size`
-        to five quarters, and then another begins, so the mean is `size`.
+        A chat gains a question and an answer at each call. It is followed from 15% below `size` to
+        15% above, and then another begins, so the mean is `size`.
         """
         text = text or self.prose
         while True:
             messages, total = [{"role": "system", "content": text(600)}], 630
-            while total < size * 1.25:
+            while total < size * 1.15:
                 for role, length in ("user", (40, 400)), ("assistant", (200, 1500)):
                     content = text(self.random.randrange(*length))
                     messages.append({"role": role, "content": content})
                     total += len(content.encode()) + 30
-                    if role == "user" and total >= size * 0.75:
+                    if role == "user" and total >= size * 0.85:
                         yield list(messages)
 
     def _filled(self, size: int, piece: Callable[[], str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
-from opentelemetry.trace import SpanContext
+from opentelemetry.trace import DEFAULT_TRACE_STATE, SpanContext
 
 from otel_agent.privacy.marks import Masked
 from otel_agent.spans.otlp_rules import KINDS, STATUSES, finite
@@ -36,16 +36,17 @@ def to_record(span: ReadableSpan) -> Span:
     context, parent, status = span.context, span.parent, span.status
     resource, scope = span.resource, span.instrumentation_scope
     origin = _origins.get((id(resource), id(scope))) or _origin(resource, scope)
-    name, state = span.name, context.trace_state
+    name, start, end, state = span.name, span.start_time, span.end_time, context.trace_state
+    code = status.status_code._value_
     record = Span(
         FORMAT_VERSION,
         context.trace_id.to_bytes(16).hex(),
         context.span_id.to_bytes(8).hex(),
         None,
         name if type(name) is str and name.isascii() else _text(name),
-        _time(span.start_time or 0),
-        None if (end := span.end_time) is None else _time(end),
-        STATUSES[status.status_code._value_],
+        int(start or 0),
+        None if end is None else int(end),
+        STATUSES[code],
         _attributes(span.attributes),
         origin[0],
         origin[2],
@@ -58,16 +59,16 @@ def to_record(span: ReadableSpan) -> Span:
             record.flags |= PARENT_IS_REMOTE
     record.resource_schema_url = origin[1]
     record.dropped_attributes_count = span.dropped_attributes
-    if description := status.description:
+    if code and (description := status.description):
         record.status_message = _text(description)
-    if state:
+    if state is not DEFAULT_TRACE_STATE and state:
         record.trace_state = state.to_header()
     if events := span.events:
         record.dropped_events_count = span.dropped_events
         record.events = [
             Event(
                 _text(event.name),
-                _time(event.timestamp),
+                int(event.timestamp),
                 _cleaned(event.attributes),
                 event.dropped_attributes,
             )
@@ -104,10 +105,6 @@ def _link(context: SpanContext, attributes: Mapping[str, Any] | None, dropped: i
     )
 
 
-def _time(nanoseconds: float) -> int:
-    return nanoseconds if type(nanoseconds) is int else int(nanoseconds)
-
-
 def _attributes(view: Any) -> Attributes:
     # The SDK gives a view of its own mapping. `copy` is one C call, where iterating is one per key.
     attributes: Attributes = view.copy() if type(view) is MappingProxyType else dict(view or ())
@@ -115,7 +112,7 @@ def _attributes(view: Any) -> Attributes:
         return _cleaned(attributes)
     for key, value in attributes.items():
         kind = type(value)
-        if not (kind is Masked or (kind is str and value.isascii()) or (kind is int and value in _INT64)):
+        if not ((kind is str and value.isascii()) or kind is Masked or (kind is int and value in _INT64)):
             attributes[key] = _value(value, 0)
     return attributes
 

@@ -6,14 +6,20 @@ from pathlib import Path
 
 from opentelemetry import trace
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import SpanLimits, TracerProvider
+from opentelemetry.sdk.trace import SpanLimits, SpanProcessor, TracerProvider
 
 from otel_agent.spans import names
 from otel_agent.tracing.ids import IndependentIds
+from otel_agent.tracing.relay import relay
+from otel_agent.tracing.sampler import quick_sampler
+from otel_agent.tracing.shield import shield
 
 
 class _OurProvider(TracerProvider):
-    pass
+    def add_span_processor(self, span_processor: SpanProcessor) -> None:
+        super().add_span_processor(span_processor)
+        if span_processor is not relay:
+            shield(self)
 
 
 def is_absent(provider: trace.TracerProvider) -> bool:
@@ -33,7 +39,7 @@ def our_provider(found: trace.TracerProvider, service_name: str | None, install:
     if isinstance(found, TracerProvider) and found.resource.attributes[names.SERVICE_NAME] == service:
         return found
     provider = _OurProvider(
-        resource=resource, id_generator=IndependentIds(), span_limits=_limits(), shutdown_on_exit=False
+        quick_sampler(), resource, id_generator=IndependentIds(), span_limits=_limits(), shutdown_on_exit=False
     )
     if install and isinstance(found, trace.ProxyTracerProvider):
         trace.set_tracer_provider(provider)

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Iterable
 from hashlib import sha256
 
 _SIGNATURES = {
@@ -18,11 +19,18 @@ _SIGNATURES = {
 }
 _CONTAINERS = {b"WEBP": "image/webp", b"WAVE": "audio/wav", b"AVI ": "video/avi"}
 
-# Each signature is a whole number of base64 groups, so its encoding starts the encoded file.
-BASE64_STARTS = (*(base64.b64encode(signature).decode() for signature in _SIGNATURES), "UklGR", "AAAA")
+# The first four characters of each kind of file in base64.
+_STARTS = frozenset(base64.b64encode(start[:3]).decode() for start in (*_SIGNATURES, b"RIFF", bytes(3)))
 
-DATA_URL_HINT = ";base64,"
 _DATA_URL = re.compile(r"data:([\w.+-]{1,40}/[\w.+-]{1,80})(?:;[\w=.-]{1,40}){0,4};base64,([\w+/=-]+)", re.A)
+
+
+def may_hold_media(texts: Iterable[str]) -> bool:
+    for text in texts:  # noqa: SIM110  (`any` takes twice as long)
+        # One character is far quicker to look for than several.
+        if text[:4] in _STARTS or (";" in text and ";base64," in text):
+            return True
+    return False
 
 
 def media_type_of(data: bytes) -> str | None:
