@@ -8,7 +8,8 @@ from otel_agent.cli.options import home_option
 from otel_agent.faults import UserError
 from otel_agent.home import find_home
 from otel_agent.server.parameters import parse_duration
-from otel_agent.server.settings import STORE_VARIABLE, TOKEN_VARIABLE, Settings, token_from_environment
+from otel_agent.server.settings import TOKEN_VARIABLE, Settings, token_from_environment
+from otel_agent.store.views import STORE_VARIABLE
 
 _PORT = click.IntRange(0, 65_535)
 

@@ -9,8 +9,8 @@ import click
 
 from otel_agent.home import find_home
 from otel_agent.server.presence import find_service
-from otel_agent.server.settings import STORE_VARIABLE, TOKEN_VARIABLE, token_from_environment
-from otel_agent.store.views import StoreUnavailable
+from otel_agent.server.settings import TOKEN_VARIABLE, token_from_environment
+from otel_agent.store.views import STORE_VARIABLE, StoreUnavailable
 
 if TYPE_CHECKING:
     from otel_agent.server.client import RemoteQueries

@@ -8,7 +8,6 @@ import msgspec
 from otel_agent.faults import UserError
 
 TOKEN_VARIABLE = "OTEL_AGENT_TOKEN"
-STORE_VARIABLE = "OTEL_AGENT_STORE"
 
 SHUTDOWN_SECONDS = 30  # for the requests under way
 

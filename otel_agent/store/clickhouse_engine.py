@@ -31,6 +31,7 @@ _CLUSTER_SETTINGS = {
     "insert_quorum": "auto",
 }
 _IDS_PER_DELETION = 20_000  # Keeper holds a statement of up to a mebibyte
+_CLEANUP_SECONDS = 30
 _UNKNOWN_DATABASE = 81
 _REFUSED_LOGIN = (192, 193, 194, 516)
 
@@ -60,8 +61,7 @@ class ClickHouse(Engine):
         self._database = named or "otel_agent"
         if not all(_NAME.fullmatch(name) for name in (self._database, self._cluster or "none")):
             raise UserError("A database or cluster name may hold only letters, digits, _ and -.")
-        if parts.scheme == "clickhouses":
-            options["secure"] = "true"
+        self._secure = options.pop("secure", "").lower() in ("true", "1") or parts.scheme == "clickhouses"
         path = parts.path if self._embedded else ""
         self._dsn = f"{parts.scheme}://{parts.netloc}{path}?{urlencode(options)}".rstrip("?")
         self._folder = Path(path) if path and not parts.netloc else None
@@ -78,12 +78,13 @@ class ClickHouse(Engine):
     def _connect(self, database: str | None) -> Any:
         import clickhouse_connect
 
-        waits: dict[str, Any] = (
-            {} if self._embedded else {"connect_timeout": 5, "autogenerate_session_id": False}
-        )
+        over_http = {"secure": self._secure, "autogenerate_session_id": False}
+        options: dict[str, Any] = {} if self._embedded else over_http
         settings = _SETTINGS | (_CLUSTER_SETTINGS if self._cluster else {})
         try:
-            return clickhouse_connect.get_client(dsn=self._dsn, database=database, settings=settings, **waits)
+            return clickhouse_connect.get_client(
+                dsn=self._dsn, database=database, settings=settings, **options
+            )
         except ImportError:
             raise UserError("A chdb:// store needs the embedded engine: pip install chdb") from None
 
@@ -189,7 +190,21 @@ class ClickHouse(Engine):
                     )
 
     def compact(self) -> None:
-        """Deleting has rewritten the parts, and the server removes the old ones within seconds."""
+        """Deleting has rewritten the parts, and the server removes the old ones within seconds.
+
+        The embedded engine stops with this process, so wait for it to have done that.
+        """
+        replaced = (
+            "SELECT 1 FROM system.parts WHERE database = $database AND table IN ('pieces', 'runs') "
+            "AND NOT active AND rows > 0"
+        )
+        deadline = time.monotonic() + _CLEANUP_SECONDS
+        while (
+            self._embedded
+            and time.monotonic() < deadline
+            and self.select(replaced, {"database": self._database})
+        ):
+            time.sleep(0.1)
 
     def bytes_on_disk(self) -> int:
         sql = "SELECT sum(bytes_on_disk) FROM system.parts WHERE database = $database AND active"

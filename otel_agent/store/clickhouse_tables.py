@@ -17,10 +17,11 @@ TYPES: dict[ColumnType, str] = {
 }
 _WEEK = 7 * 86_400 * 10**9
 
-# Without these, the parts that held pruned content would stay on disk for minutes.
+# Replaced parts may hold pruned content, so they go within seconds; what replaces them is synced first.
 _TABLE_SETTINGS = (
-    "old_parts_lifetime = 5, cleanup_delay_period = 5, max_cleanup_delay_period = 10, "
-    "merge_tree_clear_old_parts_interval_seconds = 1"
+    "old_parts_lifetime = 0, cleanup_delay_period = 1, max_cleanup_delay_period = 5, "
+    "cleanup_delay_period_random_add = 0, merge_tree_clear_old_parts_interval_seconds = 1, "
+    "min_rows_to_fsync_after_merge = 1"
 )
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -17,15 +18,16 @@ from otel_agent.spans.dialects.content import read_content
 from otel_agent.spans.dialects.scores import score_attributes
 from otel_agent.spans.record import FORMAT_VERSION, Scope, Span
 from otel_agent.spans.step import Content, Score
-from otel_agent.store.engine import Engine
+from otel_agent.store.engine import Engine, in_batches
 from otel_agent.store.filters import IS_RUN
-from otel_agent.store.pieces import read_spans
+from otel_agent.store.pieces import Copy, best_spans, list_pieces, read_pieces, read_spans
 from otel_agent.store.run_rows import read_nodes, read_profile, read_summary
-from otel_agent.store.views import NotFound, RunDetail, StepDetail, TurnRow
+from otel_agent.store.views import NotFound, RunDetail, StepDetail, TurnRow, WholeRun
 
 _TRACE_ID_LENGTH = 32
 _PREVIEW_LENGTH = 500
 _CANDIDATES = 200
+_RUNS_PER_READ = 200
 
 
 def find_run(engine: Engine, run: str) -> str:
@@ -72,6 +74,28 @@ def spans_of(engine: Engine, run: str) -> list[Span]:
     if spans := read_spans(engine, find_run(engine, run)):
         return spans
     raise _no_run(run)
+
+
+def whole_runs(engine: Engine, ids: Iterable[str]) -> Iterator[WholeRun]:
+    for batch in in_batches(ids, _RUNS_PER_READ):
+        for group in list_pieces(engine, batch):
+            condition, parameters = engine.of_traces(group)
+            rows = engine.select(
+                f"SELECT trace_id, summary, nodes FROM {engine.current_runs} WHERE {condition} AND {IS_RUN}",
+                parameters,
+            )
+            analysed = {trace_id: (summary, nodes) for trace_id, summary, nodes in rows}
+            unread = {(piece.trace_id, piece.digest) for pieces in group.values() for piece in pieces}
+            copies: dict[str, list[Copy]] = {trace_id: [] for trace_id in group}
+            for piece, found in read_pieces(engine, [piece for pieces in group.values() for piece in pieces]):
+                copies[piece.trace_id] += found
+                unread.remove((piece.trace_id, piece.digest))
+            changed = {trace_id for trace_id, _ in unread}  # since they were listed
+            for trace_id in group:
+                spans = read_spans(engine, trace_id) if trace_id in changed else best_spans(copies[trace_id])
+                if spans and trace_id in analysed:
+                    summary, nodes = analysed[trace_id]
+                    yield WholeRun(read_summary(summary), rows_of(read_nodes(nodes)), spans)
 
 
 def run_detail(engine: Engine, analysed: AnalysedRun) -> RunDetail:

@@ -5,13 +5,13 @@ import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
 from otel_agent.faults import UserError
+from otel_agent.store.duckdb_tables import COPY_MOST, COPY_THE_REST, as_arrow, attach, definition
 from otel_agent.store.engine import Engine, Parameters, Row, key_of
 from otel_agent.store.schema import MARKS, PIECES, RUNS, TABLES, NewerStore, Table, bring_up_to_date
 from otel_agent.store.sharing import Gate, hold_file
@@ -19,16 +19,6 @@ from otel_agent.store.views import StoreUnavailable
 
 DEFAULT_MEMORY_LIMIT = "1GB"
 
-_TYPES = {
-    "int": "BIGINT",
-    "text": "VARCHAR",
-    "prose": "VARCHAR USING COMPRESSION zstd",
-    "bytes": "BLOB USING COMPRESSION uncompressed",  # compressed already
-    "int[]": "BIGINT[]",
-    "float[]": "DOUBLE[]",
-    "text[]": "VARCHAR[]",
-    "int[][]": "BIGINT[][]",
-}
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -36,8 +26,6 @@ _SETTINGS: dict[str, Any] = {
     # Large enough for a checkpoint to write full row groups, which it then never writes again.
     "checkpoint_threshold": "64MB",
 }
-# A piece is a wide row, and a checkpoint rewrites whole row groups: keep them at the smallest size.
-_FILE_OPTIONS = "ROW_GROUP_SIZE 2048, STORAGE_VERSION 'v1.4.0'"
 _SMALL_LOG_BYTES = 1 << 20
 _QUIET_SECONDS = 1.0
 _WRITE_WAIT_SECONDS = 30
@@ -68,12 +56,12 @@ class DuckDB(Engine):
             self._release_file()
             raise
 
-    def _connect(self) -> None:
+    def _connect(self) -> duckdb.DuckDBPyConnection:
         try:
             self._database = duckdb.connect(config={**_SETTINGS, "memory_limit": self._memory_limit})
             self._database.execute("PRAGMA disable_checkpoint_on_shutdown")
             self._database.execute("SET temp_directory = ?", [f"{self._path}.tmp" if self._path else ""])
-            _attach(self._database, self._path, "store")
+            attach(self._database, self._path, "store")
         except duckdb.Error as error:
             self._disconnect()
             problem = _first_line(error)
@@ -86,6 +74,7 @@ class DuckDB(Engine):
                 ) from None
             raise StoreUnavailable(f"The store at {self.place} cannot be opened: {problem}") from None
         self._broken = False
+        return self._database
 
     def _disconnect(self) -> None:
         while self._idle:
@@ -156,12 +145,13 @@ class DuckDB(Engine):
             cursor.commit()
 
     def insert(self, table: Table, rows: Sequence[Row]) -> None:
-        columns = _as_arrow(table, rows)
-        with self._only_writer(), self._cursor() as cursor:
+        columns = as_arrow(table, rows)
+        # Left to commit by itself, `insert_into` does not report a failed commit in every DuckDB release.
+        with self._only_writer(), self.snapshot(), self._cursor() as cursor:
             cursor.from_arrow(columns).insert_into(table.name)
 
     def put_runs(self, rows: Sequence[Row], replaced: Collection[str], spare_pieces: Collection[int]) -> None:
-        columns = _as_arrow(RUNS, rows)
+        columns = as_arrow(RUNS, rows)
         with self._only_writer(), self.snapshot(), self._cursor() as cursor:
             if replaced:
                 condition, parameters = self.of_traces(replaced)
@@ -190,7 +180,7 @@ class DuckDB(Engine):
     def create_tables(self) -> None:
         with self.snapshot(), self._cursor() as cursor:
             for table in TABLES:
-                cursor.execute(_definition(table, "store"))
+                cursor.execute(definition(table, "store"))
 
     def delete_traces(self, trace_ids: Collection[str]) -> None:
         with self._only_writer(), self.snapshot(), self._cursor() as cursor:
@@ -200,34 +190,39 @@ class DuckDB(Engine):
                 )
 
     def compact(self) -> None:
-        """DuckDB neither shrinks a file nor wipes its free blocks, so what is left goes into a new file."""
+        """DuckDB neither shrinks a file nor wipes its free blocks, so what is left goes into a new file.
+
+        Writers wait only while what they wrote in the meantime is copied too.
+        """
         if self._path is None:
             return
         fresh = self._path.with_name(self._path.name + ".new")
-        with self._only_writer():
-            try:
-                _remove(fresh)
-                with self._cursor() as cursor:
-                    _attach(cursor, fresh, "fresh")
-                    try:
-                        for table in TABLES:
-                            cursor.execute(_definition(table, "fresh"))
-                            cursor.execute(f"INSERT INTO fresh.{table.name} FROM store.{table.name}")
-                        cursor.execute("CHECKPOINT fresh")
-                    finally:
-                        cursor.execute("DETACH fresh")
+        try:
+            _remove(fresh)
+            self._write_into(fresh, [*(definition(table, "fresh") for table in TABLES), *COPY_MOST])
+            with self._only_writer():
+                self._write_into(fresh, COPY_THE_REST)
                 with self._gate.alone():
-                    if self._database is not None:
-                        # With its log emptied first, either file is whole wherever a crash comes.
-                        self._database.execute("CHECKPOINT store")
-                        self._disconnect()
-                        _log_of(self._path).unlink(missing_ok=True)
-                        os.replace(fresh, self._path)
-            except (OSError, duckdb.Error) as error:
-                self._broken = True
-                raise StoreUnavailable(f"{self.place} cannot be rewritten: {_first_line(error)}") from None
+                    # With its log emptied first, either file is whole wherever a crash comes.
+                    (self._database or self._connect()).execute("CHECKPOINT store")
+                    self._disconnect()
+                    _log_of(self._path).unlink(missing_ok=True)
+                    os.replace(fresh, self._path)
+        except (OSError, duckdb.Error) as error:
+            self._broken = True
+            raise StoreUnavailable(f"{self.place} cannot be rewritten: {_first_line(error)}") from None
+        finally:
+            _remove(fresh)
+
+    def _write_into(self, fresh: Path, statements: Sequence[str]) -> None:
+        with self._cursor() as cursor:
+            attach(cursor, fresh, "fresh")
+            try:
+                for statement in statements:
+                    cursor.execute(statement)
+                cursor.execute("CHECKPOINT fresh")
             finally:
-                _remove(fresh)
+                cursor.execute("DETACH fresh")
 
     def bytes_on_disk(self) -> int:
         return _size(self._path) + _size(_log_of(self._path)) if self._path else 0
@@ -281,33 +276,6 @@ class DuckDB(Engine):
 
     def percentiles(self, values: str) -> str:
         return f"quantile_cont({values}, [0.5, 0.95, 0.99])"
-
-
-def _attach(connection: duckdb.DuckDBPyConnection, path: Path | None, name: str) -> None:
-    quoted = str(path or ":memory:").replace("'", "''")  # ATTACH takes no parameters
-    connection.execute(f"ATTACH '{quoted}' AS {name} (TYPE duckdb, {_FILE_OPTIONS})")
-
-
-def _definition(table: Table, database: str) -> str:
-    columns = ", ".join(f"{name} {_TYPES[kind]}" for name, kind in table.columns.items())
-    return f"CREATE TABLE IF NOT EXISTS {database}.{table.name} ({columns})"
-
-
-def _as_arrow(table: Table, rows: Sequence[Row]) -> Any:
-    from arro3 import core
-
-    types = {"int": core.DataType.int64(), "float": core.DataType.float64()}
-    types |= {"text": core.DataType.large_string(), "bytes": core.DataType.large_binary()}
-    types["prose"] = types["text"]
-
-    def array(values: Sequence[Any], kind: str) -> Any:
-        if not kind.endswith("[]"):
-            return core.Array(values, types[kind])
-        offsets = core.Array([0, *accumulate(map(len, values))], types["int"])
-        return core.list_array(offsets, array(list(chain.from_iterable(values)), kind[:-2]))
-
-    columns = zip(table.columns.items(), zip(*rows, strict=True), strict=True)
-    return core.Table.from_pydict({name: array(values, kind) for (name, kind), values in columns})
 
 
 def _log_of(path: Path) -> Path:

@@ -8,8 +8,8 @@ from otel_agent.faults import UserError
 from otel_agent.home import prepare_home
 from otel_agent.store.engine import Engine
 from otel_agent.store.store import Store
+from otel_agent.store.views import STORE_VARIABLE
 
-STORE_VARIABLE = "OTEL_AGENT_STORE"
 STORE_FILE = "store.duckdb"
 OWN_STORE = "duckdb://"
 IN_MEMORY = ":memory:"

@@ -35,13 +35,14 @@ class Held(msgspec.Struct, gc=False):
 
 
 class Trace:
-    __slots__ = ("digests", "held", "id", "rested_at", "steps_analysed", "used_at")
+    __slots__ = ("digests", "has_ended", "held", "id", "just_ended", "rested_at", "steps_analysed", "used_at")
 
     def __init__(self, trace_id: str) -> None:
         self.id = trace_id
         self.held: dict[str, Held] = {}
         self.digests: set[int] = set()  # of the pieces taken in
         self.steps_analysed = 0
+        self.has_ended = self.just_ended = False  # the root's end is worth one analysis without a rest
         self.rested_at = self.used_at = 0.0
 
     def note_analysed(self, steps: int, seconds: float) -> None:
@@ -50,7 +51,7 @@ class Trace:
 
     def is_due(self, urgency: Urgency, now: float) -> bool:
         size = len(self.held)
-        rested = urgency is not Urgency.INGEST and now >= self.rested_at
+        rested = urgency is not Urgency.INGEST and (self.just_ended or now >= self.rested_at)
         return size < _LARGE_RUN or rested or self.steps_analysed <= urgency.value * size
 
 
@@ -119,6 +120,7 @@ class RecentTraces:
     def contents(self, trace: Trace) -> tuple[list[Held], int]:
         """Its steps, and the number of pieces that they come from."""
         with self._lock:
+            trace.just_ended = False
             return list(trace.held.values()), len(trace.digests)
 
     def settled_until(self) -> int:
@@ -162,3 +164,5 @@ def _merge(trace: Trace, digest: int, received: int, copies: Sequence[Copy], ste
         known = held.get(step.span_id)
         if known is None or (copy.rank, known.received) > (known.rank, received):
             held[step.span_id] = Held(copy.rank, received, step)
+        if step.parent_id is None and step.end is not None and not trace.has_ended:
+            trace.has_ended = trace.just_ended = True

@@ -75,6 +75,7 @@ class _RunGroup:
             "input_tokens": self.sums.tokens("input_tokens"),
             "output_tokens": self.sums.tokens("output_tokens"),
             "cost_usd": self.sums.cost_usd,
+            "unpriced_calls": self.sums["unpriced_calls"],
             "duration_ms": self.durations,
         }
 

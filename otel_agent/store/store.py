@@ -147,6 +147,9 @@ class Store:
     def spans(self, run: str) -> list[Span]:
         return details.spans_of(self._current(), run)
 
+    def whole_runs(self, ids: Iterable[str]) -> Iterator[views.WholeRun]:
+        return details.whole_runs(self._current(), ids)
+
     def diff(self, run: str, other: str | None = None) -> Comparison:
         engine = self._current()
         named = details.read_analysed(engine, run)

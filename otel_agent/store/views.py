@@ -1,5 +1,6 @@
 """The questions that the command line, the API and the dashboard ask, and the shapes of the answers."""
 
+from collections.abc import Iterable, Iterator
 from typing import Literal, Protocol
 
 import msgspec
@@ -10,6 +11,8 @@ from otel_agent.analysis.run import FindingKind, Outcome, Run
 from otel_agent.faults import UserError
 from otel_agent.spans.record import Span
 from otel_agent.spans.step import Content, Score, Turn
+
+STORE_VARIABLE = "OTEL_AGENT_STORE"
 
 RunOrder = Literal["start", "duration", "cost", "tokens", "steps"]
 
@@ -107,6 +110,7 @@ class AgentStats(msgspec.Struct):
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
+    unpriced_calls: int
     duration_ms: Durations
 
 
@@ -124,6 +128,7 @@ class Bucket(msgspec.Struct):
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
+    unpriced_calls: int
     duration_ms: Durations
 
 
@@ -149,6 +154,12 @@ class RunDetail(msgspec.Struct):
     steps: list[StepRow]
     input: str | None  # the start of what the run was asked
     output: str | None  # and of what it answered
+
+
+class WholeRun(msgspec.Struct):
+    run: Run
+    steps: list[StepRow]
+    spans: list[Span]
 
 
 class StepDetail(msgspec.Struct):
@@ -212,6 +223,9 @@ class Queries(Protocol):
     def turns(self, run: str) -> list[TurnRow]: ...
 
     def spans(self, run: str) -> list[Span]: ...
+
+    def whole_runs(self, ids: Iterable[str]) -> Iterator[WholeRun]:
+        """Many runs by their whole ids, in that order, read in batches. Those not stored are left out."""
 
     def diff(self, run: str, other: str | None = None) -> Comparison:
         """Without `other`, compare a typical healthy run of the same agent with `run`."""

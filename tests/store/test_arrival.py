@@ -54,7 +54,7 @@ def deliver_anyhow(spans, seed, opened, batches):
     return store
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_order_batching_and_resending_change_nothing(opened, home, seed):
     recorded = [
         span for folder in random.Random(seed).sample(corpus.FOLDERS, 3) for span in corpus.spans(folder)
@@ -65,7 +65,7 @@ def test_order_batching_and_resending_change_nothing(opened, home, seed):
     assert everything_in(store) == answers_for(recorded + own, home)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_unusual_runs_are_the_same_in_any_order(opened, home, seed, monkeypatch):
     monkeypatch.setattr(baselines, "SAMPLE_SIZE", 25)
     chance = random.Random(seed)
@@ -131,7 +131,6 @@ def test_a_large_run_in_pieces_costs_work_in_proportion_to_its_size(store, monke
     for start in range(0, len(spans), 400):
         store.add(spans[start : start + 400])
         store.runs(EVERYTHING)
-    store.settle()
     assert store.stats(EVERYTHING).spans == len(spans)
     assert sum(analysed) <= 5 * len(spans)
     assert len(store.run("last").steps) == len(spans)

@@ -89,6 +89,27 @@ def test_no_byte_of_a_pruned_run_is_left_in_the_folder(store, home):
 
 
 @on_duckdb
+def test_what_arrives_while_the_file_is_rewritten_is_kept(store, monkeypatch):
+    growing = run(2, tool(), tool("late"))
+    store.add(run(1, user="ann") + growing[:1])
+    arrivals = [growing[1:] + run(3)]
+
+    def then_ingest(*arguments, real=store._engine._write_into):
+        real(*arguments)
+        if arrivals:
+            store.add(arrivals.pop())
+            store.settle()
+
+    monkeypatch.setattr(store._engine, "_write_into", then_ingest)
+    store.prune(Filter(user="ann"))
+    assert [(found.id, found.spans) for found in store.runs(EVERYTHING).runs] == [
+        (trace_id(3), 1),
+        (trace_id(2), 3),
+    ]
+    assert len(store.spans(trace_id(2))) == 3
+
+
+@on_duckdb
 def test_retention_rewrites_the_file_when_that_pays_or_after_a_day(store, monkeypatch):
     rewrites = []
     monkeypatch.setattr(store._engine, "compact", lambda: rewrites.append(len(ids(store))))

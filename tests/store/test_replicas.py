@@ -1,5 +1,6 @@
 """Several services on one ClickHouse."""
 
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +14,8 @@ from tests.store.conftest import on_shared_engines
 from tests.store.runs import DAY, EVERYTHING, T0, chat, everything_in, ids, numbered, run, tool
 from tests.store.test_arrival import answers_for
 from tests.support.programs import eventually, free_port
+
+TLS_HANDSHAKE = b"\x16"
 
 
 @pytest.fixture
@@ -121,6 +124,22 @@ def test_an_unreachable_server_is_named_without_its_password(home):
     with pytest.raises(StoreUnavailable, match=f"127.0.0.1:{port}/traces") as raised:
         open_store(home, f"clickhouse://ann:hunter2@127.0.0.1:{port}/traces")
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("address", ["clickhouses://127.0.0.1:{}", "clickhouse://127.0.0.1:{}?secure=true"])
+def test_a_secure_address_speaks_tls(home, address):
+    def first_byte():
+        with listener, listener.accept()[0] as connection:
+            return connection.recv(1)
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.settimeout(60)
+    port = listener.getsockname()[1]
+    with ThreadPoolExecutor(1) as pool:
+        heard = pool.submit(first_byte)
+        with pytest.raises(StoreUnavailable):
+            open_store(home, address.format(port))
+    assert heard.result() == TLS_HANDSHAKE
 
 
 @pytest.mark.parametrize(

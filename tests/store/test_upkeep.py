@@ -148,6 +148,8 @@ def test_a_full_disk_loses_nothing_that_was_acknowledged(home):
         assert ids(store)
         resource.setrlimit(resource.RLIMIT_FSIZE, unlimited)
         store.add(run(99))
+        store.close()
+        store = open_store(Path(sys.argv[1]))
         assert ids(store) >= numbered(*kept, 99)
         """,
         home,

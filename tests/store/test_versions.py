@@ -13,11 +13,10 @@ from otel_agent.store import analyst, schema
 from otel_agent.store.opening import STORE_FILE, open_store
 from otel_agent.store.views import Filter
 from tests.store.conftest import on_duckdb, on_shared_engines
-from tests.store.runs import EVERYTHING, chat, everything_in, ids, numbered, run, tool, write_journal
+from tests.store.runs import chat, everything_in, ids, numbered, run, tool, write_journal
+from tests.store.write_release import RELEASES, contents_of
 from tests.support import corpus
-from tests.support.programs import ROOT, run_cli
-
-RELEASES = sorted((ROOT / "tests" / "data" / "releases").glob("*"))
+from tests.support.programs import run_cli
 
 
 def test_a_copy_answers_the_same_and_remembers_what_was_pruned(opened, new_address, home):
@@ -108,7 +107,7 @@ def test_an_older_store_is_migrated_once_and_analysed_again(opened, monkeypatch)
 
 
 @pytest.mark.parametrize("part", ["journal", "store"])
-@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+@pytest.mark.parametrize("release", sorted(RELEASES.glob("*.*")), ids=lambda release: release.name)
 def test_what_a_release_wrote_opens_whole(release, part, home):
     if part == "journal":
         shutil.copytree(release / "traces", home / "traces")
@@ -118,13 +117,5 @@ def test_what_a_release_wrote_opens_whole(release, part, home):
     expected = json.loads((release / "expected.json").read_bytes())
     with closing(open_store(home)) as store:
         store.catch_up()
-        found = {
-            run.id: {
-                "outcome": run.outcome,
-                "steps": len(store.run(run.id).steps),
-                "spans": store.spans(run.id),
-            }
-            for run in store.runs(EVERYTHING).runs
-        }
-        assert msgspec.to_builtins(found) == expected
+        assert msgspec.to_builtins(contents_of(store)) == expected
         assert ids(store, text="臺北")

@@ -63,7 +63,11 @@ def stats_lines(stats: Stats, width: int | None) -> list[Line]:
 
 
 def _group(name: str, group: AgentStats | Bucket) -> list[Cell]:
-    spent = [tokens(group.input_tokens), tokens(group.output_tokens), wording.money(group.cost_usd)]
+    spent = [
+        tokens(group.input_tokens),
+        tokens(group.output_tokens),
+        wording.cost(group.cost_usd, group.unpriced_calls),
+    ]
     return [name, f"{group.runs:,}", _rate(group.completion_rate), *spent, *_times(group.duration_ms)]
 
 
