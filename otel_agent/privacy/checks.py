@@ -20,6 +20,11 @@ def passes_luhn(value: bytes) -> bool:
     return (sum(digits[::-2]) + sum(digits[-2::-2].translate(_DOUBLED)) - _ZERO * len(digits)) % 10 == 0
 
 
+def is_iban(value: bytes) -> bool:
+    account = value.replace(b" ", b"").decode()
+    return int("".join(str(int(sign, 36)) for sign in account[4:] + account[:4])) % 97 == 1
+
+
 def is_china_id(value: bytes) -> bool:
     return b"10X98765432"[_weighted(value[:17], _CHINA_WEIGHTS) % 11] == value.upper()[17]
 
@@ -53,6 +58,10 @@ def looks_random(value: bytes) -> bool:
     if re.search(rb"[A-Za-z]\d+[A-Za-z]|\d{3}|[a-z][A-Z]|[A-Za-z]{20}", value):
         return True
     return b"-" not in value and bool(digits_of(value))
+
+
+def mixes_letters_and_digits(value: bytes) -> bool:
+    return re.search(rb"[A-Za-z]\d+[A-Za-z]", value) is not None
 
 
 def is_basic_login(value: bytes) -> bool:

@@ -40,5 +40,5 @@ def any_spelling(expression: str) -> str:
     return re.sub(r"[^\0-\x7f]", spellings, expression)
 
 
-IS = any_spelling(" is:? | was |是|为|為")
+IS = any_spelling(" is:? | was | ?(?:是|为|為)")
 SIGN = any_spelling("[:=]|%3[dD]|：")

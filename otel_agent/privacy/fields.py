@@ -17,30 +17,33 @@ LONGEST_NAME = 200
 _SECRET_WORDS = "pass_(?:word|wd|phrase|code)s?|secrets?|(?:api|private|access)_keys?|credentials?"
 _KEY_OWNERS = (
     "account app auth client encryption hmac license master priv role service shared signing ssh storage"
-    " subscription openai anthropic azure aws gemini google stripe"
+    " subscription ssl tls openai anthropic azure aws gemini google stripe"
 )
 # These count at the end of a name only: `github_token`, but not `token_budget`.
 _LAST_WORDS = {
     "secret": "token access_tokens? api_tokens? auth_tokens? refresh_tokens? csrf_token session_token auth"
     " authorization bearer jwt cookies? pwd pass pw creds otp totp mnemonic seed_phrase recovery_codes?"
-    " backup_codes? verification_codes? phpsessid jsessionid"
+    " backup_codes? verification_codes? phpsessid jsessionid psk security_answers?"
     " 密码 密碼 口令 密钥 秘钥 密鑰 金鑰 私钥 私鑰 令牌 權杖 "
     + " ".join(f"{owner}_key" for owner in _KEY_OWNERS.split()),
-    "pin": "pin pin_code",
-    "card": "card_(?:number|num|no) cc_(?:number|num|no) credit_card cvv cvc security_code iban 卡号 卡號",
+    "pin": "pin pin_code 验证码 驗證碼",
+    "card": "card_(?:number|num|no) cc_(?:number|num|no) credit_card cvv cvc security_code iban 卡号 卡號"
+    " account_(?:number|no)",
     "phone": "phones?(?:_(?:numbers?|no))? telephone cellphone mobile(?:_(?:number|no))? tel fax"
-    " 电话 電話 手机 手機",
+    " contact_(?:number|no) 电话 電話 手机 手機",
     "national_id": "ssn social_security(?:_number)? national_id tax_id id_card(?:_(?:number|no))? id_number"
-    " passport(?:_(?:number|no))? 身份证 身分證 身份證 护照 護照",
-    "address": "address(?:es)? addr street postal_code post_code zip_code 地址 住址",
+    " (?:passport|drivers?_licen[cs]e)(?:_(?:number|no))? 身份证 身分證 身份證 护照 護照",
+    "address": "address(?:es)? addr street postal_code post_code zip_code ship_to 地址 住址",
     "birth_date": "birth_(?:date|day|year) date_of_birth dob born_on 生日 出生日期 出生年月日",
     "health": "diagnos[ie]s medications? allerg(?:y|ies) symptoms? prescriptions? blood_(?:type|pressure)"
     " health(?:_(?:conditions?|data|history|info|records?|status))? clinical_notes? disability hiv_status"
     " medical_(?:conditions?|data|history|info|notes?|records?) lab_results? patient_notes? icd_codes?"
-    " 诊断 診斷 病史 病历 病歷 过敏史 過敏史 血型 用药 用藥",
+    " chief_complaint 诊断 診斷 病史 病历 病歷 过敏史 過敏史 血型 用药 用藥",
 }
 # What may follow a last word and leave its meaning as it is.
-_SUFFIX = r"(?:_(?:value|str|string|text|header|hash|data|base64|pem|prod|dev|line|号|號|字號|码|碼))*"
+_SUFFIX = (
+    r"(?:_(?:value|str|string|text|header|hash|data|base64|pem|prod|dev|line|号|號|字號|码|碼|结果|結果))*"
+)
 
 _FACT_ABOUT = (
     r"_(?:count|length|len|size|type|kind|name|names|id|arn|ref|url|uri|path|file|dir|env|var|field|label|policy"
@@ -61,6 +64,7 @@ _OTHER_MEANING = (
 _EMPTY = (
     rb"(?i)null|none|nil|undefined|n/a|\[\]|\{\}|[*.\s]*|[\[<]?redacted[\]>]?|<[a-z_ -]+>"
     rb"|(?:bearer |token )?(?:\$\{[a-z_]\w*\}|(?-i:\$[A-Z_]+)|\$?\{\{? ?[a-z_.]+ ?\}\}?|%s)|\?|\$\d"
+    rb"|your[_-][a-z_-]+"
 )
 _SWITCH = (
     rb"(?i)true|false|required|optional|enabled|disabled|basic|bearer|oauth2?|include|omit|same-origin"
@@ -69,7 +73,8 @@ _SWITCH = (
 _KEY_FILE = rb"(?:~|\.{0,2})/[\w./-]+\.(?:json|pem|key|p12|txt)"
 _NOT_POSTAL = (
     rb"(?i)0x[0-9a-f]+|(?:\w+://|/)[!-~]*|localhost(?::\d+)?|[\w-]*(?:\.[\w-]+){2,}(?:[:/]\d+)?|[\w.-]*:\d+"
-    rb"|[0-9a-f]*(?::[0-9a-f]*){2,}|[\w.+-]+@[\w.-]+|[a-z-]+\.[a-z]+|[a-z]{1,3}\d+(?::[a-z]+\d+)?"
+    rb"|[0-9a-f]*(?::[0-9a-f]*){2,}|[\w.+-]+@[\w.-]+|[a-z-]+\.[a-z]+(?:/[!-~]*)?"
+    rb"|[a-z]{1,3}\d+(?::[a-z]+\d+)?"
 )
 _SERVICE_HEALTH = rb"(?i)ok|up|down|(?:un)?healthy|degraded|green|yellow|red|passing|true|false|[\d.%]+"
 # A value that is passed over is read again for the names inside it, so its length is bounded.

@@ -10,7 +10,8 @@ from otel_agent.privacy.marks import MARK_BYTES
 _SEPARATOR = re.compile(
     (
         rf"(?P<quote>{QUOTE})(?:"
-        rf"(?:,{BLANK}*+(?P<q>(?:{QUOTE})?)[vV]alue(?P=q)|\])?{BLANK}*+(?:=>|[:=](?!=))"
+        rf"(?:(?:,{BLANK}*+{QUOTE}[tT]ype{QUOTE}: ?{QUOTE}\w++{QUOTE})?"
+        rf",{BLANK}*+(?P<q>(?:{QUOTE})?)(?:[vV]alue|text)(?P=q)|\])?{BLANK}*+(?:=>|[:=](?!=))"
         rf"|(?P<tuple>,)){BLANK}*+"
         rf"|(?:{QUOTE})?{BLANK}++value[:=][ \t]*+"
         rf"|(?:\*\*|`|{COLOUR})?[ \t]*+(?P<sign>: ?\w*[sS]tr ?=|=>|:=|(?:{SIGN})(?![:=]))(?:\*\*(?= ))?"
@@ -42,7 +43,7 @@ _BLOCK_START = re.compile(rb"(?:[|>]-?)?\r?\n(?! *+(?:type|description|\$ref):)"
 _CODE_OR_PROSE = re.compile(
     rb"""[a-z_][\w.]{0,80}+[(\[](?:["')\\]|\w{1,80}+[,)\].=])|(?:self|os|process|settings|config|args)\.\w"""
     rb"|(?:str|string|int|bool|bytes|SecretStr)(?![\w@!#-])|Optional\[|\$\{\w+\}|<[a-z_ -]{1,40}>"
-    rb"|\$\{\{ |(?<=PASS: )[Tt]est|Permission denied"
+    rb"|\$\{\{ |(?<=PASS: )[Tt]est|Permission denied|(?<=\d{12}:secret:)"
     rb"|[A-Z][A-Za-z]{1,40}+(?: \| |\[[A-Za-z]| = )"
     rb"|(?i:expected|invalid|missing|an?|the|is|it|you|your|we|this|that|not"
     rb"|no|must|should|please|click|enter|use|see|if|to) [a-z]"
@@ -55,8 +56,10 @@ _ASSIGNED_CODE = re.compile(
 # These names are everyday words too, and a colon after one may only start a clause.
 _EVERYDAY_NAME = re.compile(r"\w (?:secret|auth|token)$")
 _CLAUSE = re.compile(rb"(?<=: )[a-z]{1,12}+ \w++ [a-z]")
-_SPACED_NAME = re.compile(r"(?i:passw(?:or)?d|api[ _-]?key)$|[A-Z]_[A-Z]+$")
-_LETTERS_AND_DIGITS = re.compile(rb"(?=[^A-Za-z]*+[A-Za-z])(?=\D*+\d)[!-~]{8,}")
+_SPACED_NAME = re.compile(r"(?i:passw(?:or)?d|api[ _-]?key)$|[A-Za-z]_[A-Za-z]+$")
+_LETTERS_AND_DIGITS = re.compile(rb"(?=[^A-Za-z]*+[A-Za-z])(?=\D*+\d)[!-'*-~]{8,}")
+# A parameter's description in a docstring.
+_SENTENCE = re.compile(rb"[A-Z][a-z]++(?: [A-Za-z,']++){2,30}+\.(?!\S)")
 
 _SCHEMA_TYPE = re.compile(rb"""(?i)[\[\s\\"']*+(?:string|integer|number|boolean|object|array|null)\b""")
 _SCHEMA_STRUCTURE = frozenset(b"$ref anyOf oneOf allOf any_of".split())
@@ -141,6 +144,10 @@ class Pairs:
             return None
         if _EVERYDAY_NAME.search(name) and _CLAUSE.match(data, start):
             return None
+        if rule == "secret" and "pass" not in name.lower() and _SENTENCE.match(data, start):
+            return None
+        if "--" in name and re.match(rb"[A-Z_]+\]", self._ahead(start)):
+            return None  # a usage line
         indent = self._indent_of_key(name_end)
         if indent is not None and (block := _BLOCK_START.match(data, start)):
             lines = re.compile(rb"(?: {%d}(?: |- )[^\n]*+\n?)++" % indent).match(data, block.end())

@@ -35,6 +35,7 @@ _PROVIDER_KEYS = "|".join(
         r"(?:gh[pousr]_|github_pat_|glpat-|npm_|pypi-Ag|dckr_pat_|shp(?:at|ss)_|ntn_|lin_api_)[\w-]{20,}",
         r"(?:AIza|GOCSPX-|ATATT|ABSK)[\w=-]{20,}",
         r"(?:ya29|SG|hvs)\.[\w-]{16}[\w.-]*\w",
+        r"sk\.eyJ[\w.-]{16,}|(?:key-|secret_)[A-Za-z0-9]{32,}",
         r"(?:xox[a-z]|xapp)-[\w-]{10,}",
     )
 )
@@ -81,11 +82,19 @@ SHAPES = (
     Shape("jwt", r"(eyJ[\w-]{8,}\.[\w-]*\.[\w-]*(?:\.[\w-]+\.[\w-]+)?)", hint="eyJ[a-z0-9]"),
     Shape("api_key", rf"{_WORD_START}({_PROVIDER_KEYS})", checks.looks_random),
     Shape("api_key", rf"{_WORD_START}({_CLOUD_KEYS})(?:$|[^A-Z0-9])"),
-    Shape("api_key", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{16,})"),
+    Shape("api_key", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks|/bot/v2/hook)/([\w/-]{16,})"),
+    # A variable of any service's name, which only its random value shows to be a secret.
+    Shape(
+        "secret",
+        rf"_KEY(?:{QUOTE})?\]? ?[=:] ?(?:{QUOTE})?([A-Za-z0-9][\w+/=-]{{19,}})",
+        checks.mixes_letters_and_digits,
+        hint=rf"_KEY(?:{QUOTE})?\]? ?[=:]",
+    ),
     Shape("api_key", r"(?:\D|^)(\d{8,10}:AA[\w-]{30,})"),  # Telegram
     Shape("bearer", rf"(?i:bearer)(?:{BLANK}|%20)+([\w.~+/|-]{{5,}}[\w+/=]=*)", checks.looks_random),
     Shape("bearer", r"Basic ([A-Za-z0-9+/]{8,}=*)(?:$|[^\w])", checks.is_basic_login),
     Shape("url_password", r"""://[^\s:/"\[]*:([^\s/"]+|[^\s/"@0-9][^\s"@]*)@"""),
+    Shape("url_password", r"://(\w{20,})@", checks.mixes_letters_and_digits, hint=r"://\w+@"),
     Shape(
         "url_password",
         r"""curl (?:[^\n]*? )??(?:-u|--user) \\*["']?[\w.@-]+:([^\s"'\\$]+)""",
@@ -109,6 +118,17 @@ SHAPES = (
         hint=r"(?i:identified (?:by|with) |(?:password|secret|api_?key|token)\()",
     ),
     Shape(
+        "secret",
+        rf"""\.login\([^,()\n]+, ?{QUOTE}([^\s"'\\]+){QUOTE}\)""",
+        hint=r"\.login\(",
+    ),
+    Shape(
+        "secret",
+        r"""(?i:password (?:for|of|to))(?: [\w.'@-]+){1,5}? is:? ([^\s"\\]{5,}[^\s"\\.,])""",
+        checks.digits_of,
+        hint="(?i:password (?:for|of|to)) ",
+    ),
+    Shape(
         "email",
         rf"(?:{ESCAPE}|^|[^A-Za-z0-9\\]|\\\b)((?:\w|{_ACCENTED})(?:[\w.+-]|'\w|%2B|{_ACCENTED})*(?:{_AT})"
         rf"(?:(?:[A-Za-z0-9-]|{_ACCENTED})+\.)+[A-Za-z]{{2,}})",
@@ -127,6 +147,7 @@ SHAPES = (
     ),
     _number("card", _CARDS, checks.passes_luhn),
     _number("card", r"62\d\d(?:\d{13,15}|(?:[ -]\d{4}){3}[ -]\d{3})", checks.passes_luhn),
+    _number("card", r"[A-Z]{2}\d\d(?: [A-Z0-9]{4})(?: \d{4}){2,5}(?: \d{1,3})?", checks.is_iban),
     _number(
         "national_id",
         r"[1-8]\d{5}(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d{4}[\dXx]",

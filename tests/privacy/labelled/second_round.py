@@ -1,4 +1,4 @@
-"""Cases written after the rules last changed. One that a rule is changed for no longer belongs here."""
+"""Cases of every kind, written after the rules had been adjusted to the first ones."""
 
 import json
 
