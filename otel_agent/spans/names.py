@@ -51,9 +51,11 @@ EVALUATION_EXPLANATION: Final = "gen_ai.evaluation.explanation"
 # Ours. Tools and agents carry their name, and tools their values, under the conventions' keys instead.
 STEP_NAME: Final = "otel_agent.step.name"
 INPUT: Final = "otel_agent.input"  # JSON: parameter name to value
+UNRECORDED: Final = "otel_agent.input.unrecorded"  # a keyed fingerprint of `self` and excluded arguments
 OUTPUT: Final = "otel_agent.output"  # JSON; for a generator or stream, the list of its items
 OUTPUT_TYPES: Final = "otel_agent.output.types"  # JSON: the Python types that replay gives back
 OUTPUT_FORM: Final = "otel_agent.output.form"  # set when the output came in pieces
+OUTPUT_PARSING: Final = "otel_agent.output.parsing"  # JSON: what an SDK's stream helper was to parse
 OUTPUT_AWAITED: Final = "otel_agent.output.awaited"  # a plain function returned it as a coroutine
 OUTPUT_RETURNED: Final = "otel_agent.output.returned"  # JSON: a generator's return value and its types
 OUTPUT_SIZE: Final = "otel_agent.output.size"  # characters that the caller got, if not those recorded

@@ -53,7 +53,7 @@ class Step(msgspec.Struct, omit_defaults=True, gc=False):
     start: int  # nanoseconds since the epoch
     end: int | None  # None while open
     service: str = ""
-    emitter: str = ""  # the instrumentation scope
+    emitter: str = ""  # the instrumentation scope, and its dialect unless that is the conventions'
     remote_parent: bool = False  # its parent is in another process, so it may never arrive
     failed: bool = False
     error_type: str | None = None
@@ -79,6 +79,12 @@ class Step(msgspec.Struct, omit_defaults=True, gc=False):
     span_name: str = ""  # of a model call that has a response id
     is_report: bool = False  # says how a stream ended, whose request has an earlier span
     billing: Billing | None = None
+    unrecorded: int | None = None  # equal for equal `self` and excluded arguments
+
+    @property
+    def asked(self) -> int | None:
+        """Equal for calls that were given the same, recorded or not."""
+        return self.input_digest and self.input_digest ^ (self.unrecorded or 0)
 
 
 class LogLine(msgspec.Struct):

@@ -175,3 +175,16 @@ def test_any_calls_seen_by_any_instrumentors_count_once(calls, layers, chance):
             parent = seen.span_id
     chance.shuffle(steps)
     assert sorted(used(*steps), key=str) == sorted(size * 100 for *_, size in calls)
+
+
+def test_twins_from_two_callbacks_may_be_staggered():
+    assert used(model("first", end=900), model("second", "root", 3, 905, "b")) == [100]
+    assert len(tools(tool("first", end=900), tool("second", "root", 3, 905, "b"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "calls"),
+    [("Xk3aaOqZ", "9bQfaJ2m", 2), ("cmpl-1", "chatcmpl-1", 1), ("lc_run--1", "chatcmpl-1", 1)],
+)
+def test_ids_keep_calls_apart_only_if_they_are_of_one_sort(one, other, calls):
+    assert len(used(model("a", call_id=one), model("b", "root", 10, 90, "b", call_id=other))) == calls

@@ -20,6 +20,8 @@ from otel_agent.spans.step import Step
 
 # JavaScript emitters round times to the millisecond.
 CLOCK_SLACK = 1_000_000
+# The share of their common time by which twins may be offset.
+STAGGER = 0.1
 # Providers' ids are random and longer than this; those of local and mock servers often are neither.
 UNIQUE_ID_LENGTH = 20
 # A bound on the search for one span's twin, which keeps hostile traces linear.
@@ -101,7 +103,9 @@ def _share_a_reply(a: Step, b: Step, overlap: bool) -> bool:
 
 def _are_alike(outer: Call, inner: Call) -> bool:
     a, b = outer.step, inner.step
-    is_within = _end(inner) <= _end(outer) + CLOCK_SLACK or b.start <= a.start + CLOCK_SLACK
+    # Two callbacks on one call start, and then end, one after the other, so neither span holds the other.
+    slack = max(CLOCK_SLACK, (_end(outer) - b.start) * STAGGER)
+    is_within = _end(inner) <= _end(outer) + slack or b.start <= a.start + slack
     if not is_within or outer.is_related_to(inner) or a.service != b.service or have_different_ids(a, b):
         return False
     if a.kind != "model":

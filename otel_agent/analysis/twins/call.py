@@ -1,5 +1,7 @@
 """A real call, and how the accounts of the spans that describe it are combined."""
 
+import re
+
 import msgspec
 from msgspec.structs import replace
 
@@ -10,6 +12,8 @@ from otel_agent.spans.usage import Usage
 
 # More emitters than any program has on one call. Bounds on it keep hostile traces linear.
 MOST_SOURCES = 8
+
+_ID_PREFIX = re.compile(r"(?![a-f]{8}-)[a-z]{2,}[-_]")  # but not the start of a UUID
 
 
 class Call(msgspec.Struct, gc=False):
@@ -44,7 +48,13 @@ def have_different_ids(a: Step, b: Step) -> bool:
     """Ids of two sorts prove nothing: a framework may state its own where another states the provider's."""
     if not a.call_id or not b.call_id or a.call_id == b.call_id:
         return False
-    return a.emitter == b.emitter or a.call_id[:1] == b.call_id[:1]
+    return a.emitter == b.emitter or _sort_of(a.call_id) == _sort_of(b.call_id)
+
+
+def _sort_of(call_id: str) -> str | int:
+    """Its prefix, as in "chatcmpl-". Gemini's and Mistral's ids have none, but a fixed length."""
+    prefix = _ID_PREFIX.match(call_id)
+    return prefix[0] if prefix else len(call_id)
 
 
 def have_different_models(a: Step, b: Step) -> bool:
@@ -93,6 +103,7 @@ def _combined(outer: Step, inner: Step) -> Step:
     step.is_report = outer.is_report
     step.embedding = outer.embedding or inner.embedding
     step.declared = shown.declared or hidden.declared
+    step.unrecorded = shown.unrecorded or hidden.unrecorded
     step.input_digest = shown.input_digest if shown.input_digest is not None else hidden.input_digest
 
     # A framework may swallow a tool's error, and another emitter may take a pause or a stop for one.

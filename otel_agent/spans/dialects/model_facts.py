@@ -141,9 +141,8 @@ def _usage_object(value: Any) -> Usage | None:
         counts = counts["usage"]
     if type(counts) is not dict:
         return None
-    if "input" in counts or "output" in counts:
-        return _bucketed_usage(counts)
-    return read_usage(counts)
+    usage = _bucketed_usage(counts) if "input" in counts or "output" in counts else read_usage(counts)
+    return usage if usage != Usage() else None  # zeros, as above
 
 
 def _bucketed_usage(counts: dict[str, Any]) -> Usage:

@@ -1,5 +1,6 @@
 """From a span to the facts that counting and findings need."""
 
+import sys
 from typing import Any, Final, get_args
 
 from otel_agent.spans import names
@@ -69,6 +70,9 @@ def read_step(span: Span) -> Step:
     else:
         _read_container(step, role, attributes, keys)
 
+    # Spans in two dialects have two authors, even where their scopes are missing or the same.
+    if keys.kinds and keys.kinds[0] != names.OPERATION and step.emitter != names.SCOPE:
+        step.emitter = sys.intern(f"{step.emitter} {keys.kinds[0]}")
     if keys.session:
         step.session = label(attributes[keys.session])
     if keys.user:
@@ -144,6 +148,7 @@ def _read_rare(step: Step, attributes: Attributes) -> None:
     )
     step.remote_parent = step.parent_id is not None and get(vocabulary.LANGFUSE_ROOT) is True
     step.replayed = get(names.REPLAYED) is True
+    step.unrecorded = count(get(names.UNRECORDED))
     if step.end is None:
         step.writer = label(get(names.WRITER))
     step.output_size = count(get(names.OUTPUT_SIZE)) or step.output_size

@@ -248,6 +248,7 @@ RARE: Final = frozenset(
         names.ENDING,
         names.WRITER,
         names.OUTPUT_SIZE,
+        names.UNRECORDED,
         names.GUARD_REASON,
         names.REPEATS_ALLOWED,
         names.EXPECTED_TOOLS,
