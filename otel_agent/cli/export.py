@@ -1,5 +1,6 @@
 import gzip
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ from otel_agent.cli.source import open_source, url_option
 from otel_agent.faults import UserError
 from otel_agent.store.exporting import FORMATS
 from otel_agent.store.views import Filter
+
+_SPOOL_BYTES = 32 * 2**20
 
 
 @click.command("export")
@@ -57,14 +60,15 @@ def command(
     format_name = format_name or _format_of(target)
     if format_name == "parquet" and target == "-" and sys.stdout.isatty():
         raise UserError("Parquet is not text. Give -o FILE.")
-    with open_source(home, url) as source:
+    with ExitStack() as outputs, open_source(home, url) as source:
         if runs:
             ids = list(dict.fromkeys(source.run(run).run.id for run in runs))
         else:
             ids = [run.id for run in source.runs(where, descending=False, limit=EVERY_RUN).runs]
         if not ids:
             raise UserError(explain_no_runs(where, home, url))
-        with _opened(target) as file, progress_bar("Writing", len(ids), shown=target != "-") as advance:
+        file = outputs.enter_context(_opened(target))
+        with progress_bar("Writing", len(ids), shown=target != "-") as advance:
 
             def counted() -> Iterator[str]:
                 for run in ids:
@@ -92,15 +96,24 @@ def _opened(target: str) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         path = Path(target).expanduser()
         if target == "-":
-            file: IO[bytes] = sys.stdout.buffer
-            stack.callback(file.flush)
+            file = stack.enter_context(_deferred(sys.stdout.buffer))
         elif path.exists() and not path.is_file():
-            file = stack.enter_context(open(path, "wb"))
+            file = stack.enter_context(_deferred(stack.enter_context(open(path, "wb"))))
         else:
             file = stack.enter_context(_replacing(path))
         if target.lower().endswith(".gz"):
             file = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0)))
         yield file
+
+
+@contextmanager
+def _deferred(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """Written once the store is closed, so that a pager or a pipe into `import` does not keep it locked."""
+    with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+        yield spool
+        spool.seek(0)
+        shutil.copyfileobj(spool, stream)
+        stream.flush()
 
 
 @contextmanager

@@ -12,11 +12,13 @@ from otel_agent.export.backlog import Backlog, backlogs
 from otel_agent.export.drops import CAUSES, drops_path, read_drops
 from otel_agent.export.endpoint import Endpoint, find_endpoint
 from otel_agent.export.limits import journal_cap
-from otel_agent.export.segments import newest_first
+from otel_agent.export.lines import decode_chunk
+from otel_agent.export.segments import Mark, all_series, newest_first, read_chunks
 from otel_agent.export.sending import probe
 from otel_agent.export.series import series_in
 from otel_agent.faults import UserError
 from otel_agent.privacy.settings import content_capture_enabled
+from otel_agent.spans.prices import load_prices
 
 _LOW_DISK_BYTES = 16 << 20
 _PROBE_SECONDS = 5.0
@@ -73,6 +75,7 @@ def diagnose(home: Path, url: str | None = None) -> Diagnosis:
         settings.max_journal_bytes = journal_cap()
     except UserError as error:
         found.problems.append(Problem("The journal's size cap is not used.", str(error)))
+    found.problems += _unreadable_files(home)
     try:
         if endpoint := find_endpoint(url):
             _check_endpoint(endpoint, found)
@@ -116,6 +119,18 @@ def _journal(home: Path) -> Journal:
         with suppress(FileNotFoundError):
             sizes.append(segment.path.stat().st_size)
     return Journal(len(sizes), sum(sizes), sum(series.is_claimed() for series in series_in(home)))
+
+
+def _unreadable_files(home: Path) -> list[Problem]:
+    problems = []
+    starts = (next(read_chunks(segments[-1:], Mark()), None) for segments in all_series(home).values())
+    if newer := next((lines.newer for lines in map(decode_chunk, filter(None, starts)) if lines.newer), None):
+        problems.append(Problem("The journal cannot be read.", str(newer)))
+    try:
+        load_prices(home)
+    except UserError as error:
+        problems.append(Problem("Your own prices are not used.", str(error)))
+    return problems
 
 
 def _disk_problems(home: Path) -> list[Problem]:

@@ -60,4 +60,4 @@ def quoted(message: str, endpoint: Endpoint) -> str:
     for word in " ".join(secrets).split():
         if len(word) >= 8:
             message = message.replace(word, "[hidden]")
-    return f": {safe_line(message, 200)}" if message.strip() else ""
+    return f": {safe_line(message, 200).rstrip('.')}" if message.strip() else ""

@@ -14,6 +14,7 @@ from otel_agent.server.parameters import (
     FILTER,
     PAGING,
     PRUNING,
+    RUN_IDS,
     SERIES,
     SORTING,
     Parameter,
@@ -33,10 +34,13 @@ from otel_agent.store.views import (
     Stats,
     StepDetail,
     TurnRow,
+    WholeRun,
 )
 
 Given = dict[str, Any]  # the parsed parameters, of the path and the query
 Question = Callable[[Queries, Given], object]
+
+SPANS_PER_ANSWER = 5_000
 
 _PATH_PARAMETERS = {
     "id": Parameter(
@@ -82,6 +86,17 @@ def list_spans(queries: Queries, given: Given) -> list[Span]:
     return queries.spans(given["id"])
 
 
+def list_whole_runs(queries: Queries, given: Given) -> list[WholeRun]:
+    """Runs with their steps and spans, in the order given. A long answer ends early: ask for the rest."""
+    found, spans = [], 0
+    for whole in queries.whole_runs(given.get("ids", ())):
+        found.append(whole)
+        spans += len(whole.spans)
+        if spans >= SPANS_PER_ANSWER:
+            break
+    return found
+
+
 def diff_runs(queries: Queries, given: Given) -> Comparison:
     """Align two runs, and find where they part."""
     return queries.diff(given["id"], given.get("other"))
@@ -100,6 +115,7 @@ _QUESTIONS: list[tuple[str, Question, Mapping[str, Parameter]]] = [
     ("/api/runs/{id}/turns", list_turns, {}),
     ("/api/runs/{id}/spans", list_spans, {}),
     ("/api/runs/{id}/diff", diff_runs, DIFF),
+    ("/api/whole-runs", list_whole_runs, RUN_IDS),
 ]
 
 

@@ -1,6 +1,7 @@
 """The store's questions, asked of a running service."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -9,7 +10,7 @@ import urllib3
 
 from otel_agent.analysis.compare import Comparison
 from otel_agent.faults import UserError
-from otel_agent.server.parameters import MAX_PAGE, filter_as_text
+from otel_agent.server.parameters import MAX_PAGE, MAX_WHOLE_RUNS, filter_as_text
 from otel_agent.server.protocol import JSON, MAX_BODY_BYTES, TRACES_PATH, ExportResult
 from otel_agent.server.settings import TOKEN_VARIABLE
 from otel_agent.spans.otlp_json import encode_json
@@ -27,6 +28,7 @@ from otel_agent.store.views import (
     StepDetail,
     StoreUnavailable,
     TurnRow,
+    WholeRun,
 )
 
 Answer = TypeVar("Answer")
@@ -44,7 +46,9 @@ class RemoteQueries:
     def __init__(self, url: str, token: str | None = None) -> None:
         if not url.startswith(("http://", "https://")):
             raise UserError("The service's address must start with http:// or https://.")
-        self.url = url.rstrip("/")
+        if "@" in url.split("/")[2]:
+            raise UserError(f"Leave the password out of the service's address, and set {TOKEN_VARIABLE}.")
+        self.url = url.rstrip("/").removesuffix(TRACES_PATH)
         self._headers = {"Content-Type": JSON} | ({"Authorization": f"Bearer {token}"} if token else {})
         self._pool = urllib3.PoolManager(timeout=urllib3.Timeout(connect=10, read=600))
 
@@ -85,6 +89,15 @@ class RemoteQueries:
 
     def spans(self, run: str) -> list[Span]:
         return self._get(list[Span], _run_path(run, "spans"))
+
+    def whole_runs(self, ids: Iterable[str]) -> Iterator[WholeRun]:
+        remaining = iter(ids)
+        while wanted := list(islice(remaining, MAX_WHOLE_RUNS)):
+            while wanted and (
+                some := self._get(list[WholeRun], "/api/whole-runs", {"ids": ",".join(wanted)})
+            ):
+                yield from some
+                del wanted[: wanted.index(some[-1].run.id) + 1]
 
     def diff(self, run: str, other: str | None = None) -> Comparison:
         return self._get(Comparison, _run_path(run, "diff"), {"other": other} if other else {})
@@ -139,6 +152,10 @@ class RemoteQueries:
                 f"{self.url} answered with status {response.status}, but not as this version of otel-agent "
                 "does. Check the address and the service's version."
             ) from None
+        if (response.status, message) == (404, "Not Found"):
+            raise UserError(
+                f"{self.url} has no {path.partition('?')[0]}. Give the address that `serve` printed."
+            )
         if response.status == 401:
             message = f"The service at {self.url} needs its token. Set {TOKEN_VARIABLE} to it."
         raise {404: NotFound, 503: StoreUnavailable}.get(response.status, UserError)(message)

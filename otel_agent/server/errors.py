@@ -59,7 +59,7 @@ def media_type(request: Request) -> str:
 
 def refusal_response(request: Request, refusal: Refusal) -> Response:
     kind, message = JSON, str(refusal)
-    if not request.scope["path"].endswith(TRACES_PATH):
+    if not request.scope["path"].rstrip("/").endswith(TRACES_PATH) and media_type(request) != PROTOBUF:
         body = msgspec.json.encode(Problem(message, refusal.parameter))
     elif media_type(request) == PROTOBUF:
         kind, body = PROTOBUF, status_pb2.Status(code=refusal.rpc_code, message=message).SerializeToString()

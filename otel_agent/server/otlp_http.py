@@ -23,6 +23,9 @@ def intake_routes(intake: Intake) -> APIRouter:
     workers = ThreadPoolExecutor(32, thread_name_prefix="otel-agent-intake")
 
     @router.post(TRACES_PATH, openapi_extra=export_operation())
+    # Stock exporters take a redirect for success, and would lose their spans without a word.
+    @router.post(TRACES_PATH + "/", include_in_schema=False)
+    @router.post("/api/public/otel" + TRACES_PATH + "/", include_in_schema=False)
     @router.post("/api/public/otel" + TRACES_PATH, include_in_schema=False)  # where Langfuse's SDKs post
     async def export_traces(request: Request) -> Response:
         """Take an OTLP export request. 200 means that its valid spans are committed."""
@@ -38,5 +41,10 @@ def intake_routes(intake: Intake) -> APIRouter:
             result = await asyncio.wrap_future(job)
         reply = result.SerializeToString() if kind == PROTOBUF else MessageToJson(result, indent=None)
         return Response(reply, media_type=kind)
+
+    @router.post("/", include_in_schema=False)
+    @router.post("/v1/{other:path}", include_in_schema=False)
+    async def refuse_other_exports() -> None:
+        raise Refusal(404, f"This service takes traces only, at {TRACES_PATH}. Check the sender's endpoint.")
 
     return router

@@ -15,6 +15,7 @@ from otel_agent.store.views import Filter, RunOrder
 
 MAX_PAGE = 10_000
 MAX_TEXT = 1_000
+MAX_WHOLE_RUNS = 200  # their ids fit in the 8 KB that proxies allow an address
 
 _LAST_NANOSECOND = 2**63 - 1
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
@@ -57,11 +58,17 @@ def parse_time(text: str) -> int:
         nanoseconds = int(text)
     else:
         try:
-            moment = datetime.fromisoformat(_LOST_PLUS.sub(r"\1+", text)).astimezone(UTC)
+            moment = datetime.fromisoformat(_LOST_PLUS.sub(r"\1+", text))
+            # The first and last dates, which people give for "no limit", overflow in a change of zone.
+            moment = moment.astimezone(UTC) if 1970 < moment.year < 2263 else _in_utc_if_naive(moment)
         except (ValueError, OverflowError, OSError):
             raise _expected("an ISO time such as 2026-10-01T09:00Z, or an age such as 24h", text) from None
         nanoseconds = (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1) * 1_000
     return min(max(nanoseconds, 0), _LAST_NANOSECOND)
+
+
+def _in_utc_if_naive(moment: datetime) -> datetime:
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def _bucket_seconds(text: str) -> int:
@@ -69,6 +76,13 @@ def _bucket_seconds(text: str) -> int:
     if seconds % 1 or not 1 <= seconds <= 366 * _SECONDS_IN["d"]:
         raise _expected("a whole number of seconds from 1s to 366d", text)
     return int(seconds)
+
+
+def _run_ids(text: str) -> list[str]:
+    ids = text.split(",")
+    if len(ids) > MAX_WHOLE_RUNS or not all(re.fullmatch("[0-9a-f]{32}", run) for run in ids):
+        raise _expected(f"up to {MAX_WHOLE_RUNS} whole run ids, with commas between", text)
+    return list(dict.fromkeys(ids))
 
 
 def _time(description: str) -> Parameter:
@@ -160,6 +174,7 @@ PAGING = {
     "offset": _count("How many to skip.", 2**31 - 1),
 }
 PRUNING = {"dry_run": _flag("Only count what would be removed.")}
+RUN_IDS = {"ids": Parameter("Whole run ids, with commas between.", {"type": "string"}, _run_ids)}
 DIFF = {"other": _text("The run to compare with. The default is a typical healthy run of the same agent.")}
 
 

@@ -20,6 +20,7 @@ from otel_agent.spans.otlp_rules import (
     checked_times,
     finite,
 )
+from otel_agent.spans.otlp_size import check_protobuf_size
 from otel_agent.spans.record import FORMAT_VERSION, Attributes, Event, Link, Scope, Span
 
 _KIND_OF = dict(enumerate(KINDS))
@@ -31,6 +32,8 @@ def decode_protobuf(body: bytes, max_spans: int | None = None) -> Decoded:
 
     Invalid spans are left out and listed. Raises UserError if the body as a whole cannot be read.
     """
+    if max_spans is not None:
+        check_protobuf_size(body, max_spans)
     try:
         request = _parse(body)
     except DecodeError:

@@ -19,16 +19,23 @@ from otel_agent.spans.otlp_rules import (
     checked_times,
     finite,
 )
+from otel_agent.spans.otlp_size import check_json_size
 from otel_agent.spans.record import FORMAT_VERSION, Attributes, Event, Link, Scope, Span, SpanKind, Status
 from otel_agent.spans.unicode import valid_text
 
 MAX_VALUE_DEPTH = 48  # a little over what fits in protobuf's own limit
+# Around a request's groups of spans. An exported file has each of these, and each group, on a line.
+DOCUMENT_START, DOCUMENT_END = '{"resourceSpans":[', "]}"
 
 _KIND_OF: dict[int | str | None, SpanKind] = {
-    key: kind for number, kind in enumerate(KINDS) for key in (number, f"SPAN_KIND_{kind.upper()}")
+    key: kind
+    for number, kind in enumerate(KINDS)
+    for key in (number, str(number), kind, kind.upper(), f"SPAN_KIND_{kind.upper()}")
 }
 _STATUS_OF: dict[int | str | None, Status] = {
-    key: code for number, code in enumerate(STATUSES) for key in (number, f"STATUS_CODE_{code.upper()}")
+    key: code
+    for number, code in enumerate(STATUSES)
+    for key in (number, str(number), code, code.upper(), f"STATUS_CODE_{code.upper()}")
 }
 _read_request = msgspec.json.Decoder(shapes.TracesData, strict=False).decode
 _read_span = msgspec.json.Decoder(shapes.Span, strict=False).decode
@@ -61,6 +68,8 @@ def strict_json(parsed: Any) -> bytes:
 
 
 def _request(body: bytes, max_spans: int | None) -> Decoded:
+    if max_spans is not None:
+        check_json_size(body)
     request = _read_request(body)
     if request.misspelt:
         raise ValueError("its keys must be in lowerCamelCase, such as resourceSpans")

@@ -1,13 +1,16 @@
-"""Stored runs written out as a file, one run at a time: for `export` and for downloads."""
+"""Stored runs written out as a file, a few at a time: for `export` and for downloads."""
 
 from collections.abc import Callable, Iterable
 from typing import IO, NamedTuple
 
 import msgspec
 
-from otel_agent.spans.otlp_json import encode_json
+from otel_agent.spans.otlp_json import DOCUMENT_END, DOCUMENT_START, encode_json
+from otel_agent.store.engine import in_batches
 from otel_agent.store.step_table import write_csv, write_parquet
 from otel_agent.store.views import Queries
+
+_SPANS_PER_LINE = 50
 
 
 class Format(NamedTuple):
@@ -19,8 +22,8 @@ class Format(NamedTuple):
 def write_journal_lines(source: Queries, runs: Iterable[str], file: IO[bytes]) -> None:
     """Every span as it is stored. `import` and `replay` read this."""
     encoder = msgspec.json.Encoder()
-    for run in runs:
-        file.write(encoder.encode_lines(source.spans(run)))
+    for whole in source.whole_runs(runs):
+        file.write(encoder.encode_lines(whole.spans))
 
 
 class _Groups(msgspec.Struct, rename="camel"):
@@ -28,14 +31,15 @@ class _Groups(msgspec.Struct, rename="camel"):
 
 
 def write_otlp(source: Queries, runs: Iterable[str], file: IO[bytes]) -> None:
-    """One OTLP JSON document."""
-    file.write(b'{"resourceSpans":[')
+    """One OTLP JSON document, in lines short enough for `import` to read it at any size."""
+    file.write(DOCUMENT_START.encode())
     separator = b"\n  "
-    for run in runs:
-        for group in msgspec.json.decode(encode_json(source.spans(run)), type=_Groups).resource_spans:
-            file.write(separator + bytes(group))
-            separator = b",\n  "
-    file.write(b"\n]}\n")
+    for whole in source.whole_runs(runs):
+        for spans in in_batches(whole.spans, _SPANS_PER_LINE):
+            for group in msgspec.json.decode(encode_json(spans), type=_Groups).resource_spans:
+                file.write(separator + bytes(group))
+                separator = b",\n  "
+    file.write(f"\n{DOCUMENT_END}\n".encode())
 
 
 FORMATS = {

@@ -75,9 +75,8 @@ def write_parquet(source: Queries, runs: Iterable[str], file: IO[bytes]) -> None
 def _rows(source: Queries, runs: Iterable[str]) -> Iterator[dict[str, Any]]:
     from otel_agent.spans.dialects.content import read_content
 
-    for run in runs:
-        detail = source.run(run)
-        spans = {span.span_id: span for span in source.spans(detail.run.id)}
+    for detail in source.whole_runs(runs):
+        spans = {span.span_id: span for span in detail.spans}
         findings: dict[str, dict[str, None]] = {}
         for finding in detail.run.findings:
             for span_id in finding.span_ids:

@@ -246,3 +246,11 @@ def test_damaged_bytes_give_usable_spans_or_a_problem(read, kind, saved_as, posi
     content = SAVED_AS[saved_as](RECORDS[kind])
     position %= len(content)
     assert_usable(read(content[:position] + damage + content[position + 2 :]))
+
+
+def test_a_recorded_protobuf_request_is_read(tmp_path):
+    body = to_request(SPANS).SerializeToString()
+    (tmp_path / "whole.pb").write_bytes(body)
+    (tmp_path / "cut.pb").write_bytes(body[:-5])
+    assert read_file(tmp_path / "whole.pb").spans == SPANS
+    assert "not the body of an OTLP" in read_file(tmp_path / "cut.pb").problems[0].reason

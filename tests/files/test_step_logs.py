@@ -186,3 +186,20 @@ def test_a_log_read_at_every_length_leaves_what_reading_it_once_does(read, scrip
     run, _ = only_run(whole)
     responses = sum(event["type"] == "model_response" for event in log.events)
     assert (run.usage or Usage()).input_tokens == 10 * responses
+
+
+def test_two_logs_that_reuse_a_name_are_two_runs_together_or_apart(tmp_path):
+    monday = StepLog("1", "2026-10-05T09:00:10").looping(3).events
+    files = [
+        write_log(tmp_path / "a.log.1", monday[:6]),
+        write_log(tmp_path / "a.log", monday[6:]),
+        write_log(tmp_path / "b.log", StepLog("1", "2026-10-05T09:02:10").healthy()),
+    ]
+    together = list(Reader().read(files))
+    assert together == [*Reader().read(files[:2]), *Reader().read(files[2:])]
+    assert sorted(analysed.run.model_calls for analysed in analyse_spans(together)) == [2, 4]
+
+
+def test_the_rest_of_a_session_keeps_its_run_once_the_first_file_is_gone(read):
+    events = StepLog().looping(3).events
+    assert {span.trace_id for span in read(events[5:])} == {span.trace_id for span in read(events)}

@@ -249,3 +249,17 @@ def start_upload(service, size):
     )
     connection.sendall(head.encode() + b"\r\n\r\n")
     return connection
+
+
+def test_a_trailing_slash_is_not_redirected_since_exporters_take_that_for_success(service):
+    name = new_name()
+    response = service.http.post(
+        "/v1/traces/", content=protobuf(agent_run(name)), headers={"Content-Type": PROTOBUF}
+    )
+    assert (response.status_code, service.stats(service=name)["spans"]) == (200, 3)
+
+
+@pytest.mark.parametrize("path", ["/", "/v1/logs", "/v1/traces/v1/traces"])
+def test_a_sender_at_the_wrong_path_is_told_the_right_one(service, path):
+    response = service.http.post(path, content=b"", headers={"Content-Type": PROTOBUF})
+    assert response.status_code == 404 and "/v1/traces" in status_message(response)

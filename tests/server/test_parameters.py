@@ -56,3 +56,7 @@ def test_every_field_of_a_filter_is_a_parameter_and_survives_as_text():
 
 def test_empty_and_missing_values_filter_nothing():
     assert parse_filter({"agent": "", "since": None, "needs_attention": False}) == Filter()
+
+
+def test_the_first_and_last_dates_mean_no_limit():
+    assert (parse_time("0001-01-01"), parse_time("9999-12-31T23:59:59-08:00")) == (0, 2**63 - 1)

@@ -350,3 +350,10 @@ def test_a_wrong_value_in_any_json_field_never_crashes_the_decoder():
             read += assert_is_contained(decode_json, json.dumps(request).encode())
         node[key] = right
     assert read > 100
+
+
+@pytest.mark.parametrize(("kind", "code"), [("3", "2"), ("CLIENT", "ERROR"), ("client", "error")])
+def test_enums_written_as_text_keep_their_meaning(kind, code):
+    given = {"traceId": "ab" * 16, "spanId": "cd" * 8, "kind": kind, "status": {"code": code}}
+    (span,) = decode_json({"resourceSpans": [{"scopeSpans": [{"spans": [given]}]}]}).spans
+    assert (span.kind, span.status) == ("client", "error")

@@ -9,6 +9,9 @@ import httpx
 import pytest
 
 import otel_agent
+from otel_agent.server.api import SPANS_PER_ANSWER
+from otel_agent.server.parameters import MAX_WHOLE_RUNS
+from otel_agent.spans.files import json_values
 from otel_agent.spans.files.reading import read_file
 from otel_agent.spans.otlp_json import encode_json
 from tests.support import corpus
@@ -215,3 +218,32 @@ def test_jaeger_takes_our_otlp_and_we_take_its_downloads(recordings, runs, tmp_p
     for name, scope in (("uploaded", ()), ("ui", ("--session", "looping")), ("v3", ("--session", "looping"))):
         cli("import", tmp_path / f"{name}.json", "--home", tmp_path / name)
         assert totals("--home", tmp_path / name) == totals(*scope)
+
+
+def test_an_otlp_export_larger_than_the_limit_on_documents_is_read_back(tmp_path, runs, monkeypatch):
+    cli("export", "-o", tmp_path / "runs.json")
+    text = (tmp_path / "runs.json").read_text(encoding="utf-8")
+    monkeypatch.setattr(json_values, "MAX_CHARACTERS", len(text) - 1_000)
+    cli("import", tmp_path / "runs.json", "--home", "other")
+    assert everything("--home", "other") == everything()
+
+    (tmp_path / "cut.json").write_text("".join(text.splitlines(keepends=True)[:2]), encoding="utf-8")
+    cut = read_file(tmp_path / "cut.json")
+    assert (len(cut.spans), ["cut short" in problem.reason for problem in cut.problems]) == (4, [True])
+
+
+def test_export_through_a_service_is_the_same_across_several_answers(tmp_path, home):
+    logs = [StepLog(f"s{number}").healthy() for number in range(MAX_WHOLE_RUNS + 5)]
+    large = StepLog("large", "2026-09-01T09:00:00").looping(SPANS_PER_ANSWER // 2)
+    cli("import", write_log(tmp_path / "many.jsonl", *logs, large))
+    direct = cli("export", "--format", "csv").out
+    assert len(direct.splitlines()) == 1 + 4 * len(logs) + SPANS_PER_ANSWER + 2
+    with RunningService(home) as service:
+        assert cli("export", "--format", "csv", "--url", service.url + "/v1/traces").out == direct
+        assert "`serve` printed" in cli("runs", "--url", service.url + "/elsewhere", status=2).err
+
+
+@pytest.mark.parametrize("name", ["runs.csv", "runs.csv.gz", "runs.parquet"])
+def test_importing_a_table_names_the_format_to_export_instead(runs, name):
+    cli("export", "-o", name)
+    assert "Export the runs as .jsonl" in cli("import", name, status=2).err

@@ -5,15 +5,19 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager, suppress
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
 
 import otel_agent
 from otel_agent.cli.main import COMMANDS
+from otel_agent.export.processor import AgentSpanProcessor
 from tests.support import corpus
 from tests.support.programs import eventually, run_cli, run_python
 from tests.support.service import RunningService
+from tests.support.step_logs import StepLog, write_log
 from tests.support.terminal import cli
 
 PROGRAM = [sys.executable, "-m", "otel_agent"]
@@ -27,6 +31,7 @@ posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals or 
         (["runs", "--since", "yesterday"], "--since"),
         (["runs", "--outcome", "\x1b[2J"], "one of ok"),
         (["runs", "--url", "localhost"], "http://"),
+        (["runs", "--url", "http://me:secret@localhost"], "Leave the password out"),
         (["show", "ffff0000"], "ffff0000"),
         (["show", "--step", 99], "99"),
         (["show", "--step", 1, "--turns"], "only one"),
@@ -195,3 +200,23 @@ def test_tail_follows_a_service(tmp_path):
     models = [item for item in news() if item["event"] == "step" and item["step"]["kind"] == "model"]
     assert len(models) == corpus.truth("pydantic-ai")["model_calls"]
     assert [item["finding"]["kind"] for item in news() if item["event"] == "finding"] == ["loop"]
+
+
+def test_an_export_that_waits_for_its_reader_leaves_the_store_free(tmp_path):
+    cli("import", write_log(tmp_path / "long.jsonl", StepLog().looping(300)))  # more than a pipe holds
+    with subprocess.Popen([*PROGRAM, "export"], stdout=subprocess.PIPE) as export:
+        export.stdout.read(1)
+        assert cli("runs", "--json").json["total"] == 1
+        assert len(export.stdout.read().splitlines()) == 602
+
+
+def test_a_run_that_hangs_shows_its_time_until_now():
+    hour_ago = time.time_ns() - 3_600 * 10**9
+    provider = TracerProvider(shutdown_on_exit=False)
+    provider.add_span_processor(AgentSpanProcessor(otel_agent.AgentSpanExporter()))
+    provider.get_tracer("test").start_span("hanging", start_time=hour_ago)
+    try:
+        eventually(lambda: "running" in cli("runs").out)
+        assert "1h 00m" in cli("runs").out and "1h 00m so far" in cli("show").out
+    finally:
+        provider.shutdown()

@@ -158,3 +158,21 @@ def test_columns_line_up_under_chinese(tmp_path):
     )
     cli("import", write_log(tmp_path / "log", log))
     assert len({cell_len(line) for line in cli("show").out.splitlines()[-4:]}) == 1
+
+
+def test_an_agents_and_a_buckets_cost_say_when_calls_are_unpriced(tmp_path):
+    cli("import", write_log(tmp_path / "mixed.jsonl", StepLog().ask().model().model(model="acme").answer()))
+    rows = [
+        row for row in cli("stats", "--bucket", "1h").out.splitlines() if row.startswith(("agent", "2026"))
+    ]
+    assert ["$0.00016+" in row for row in rows] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [("traces/a.jsonl", '{"v": 99}\n', "Upgrade otel-agent"), ("prices.toml", "[acme", "not valid TOML")],
+)
+def test_doctor_names_a_file_that_other_commands_cannot_read(home, name, content, said):
+    (home / "traces").mkdir(parents=True)
+    (home / name).write_text(content)
+    assert said in cli("doctor", status=1).out

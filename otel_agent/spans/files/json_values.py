@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from otel_agent.spans.otlp_json import strict_json
+from otel_agent.spans.otlp_json import DOCUMENT_END, DOCUMENT_START, strict_json
 
 MAX_CHARACTERS = 256 * 2**20  # of one line, or of a document that is not written line by line
 
@@ -46,7 +46,9 @@ def json_values(file: io.BufferedReader) -> Iterator[Value | Flaw]:
         head = list(islice(filled, 1))
         if head and not _is_record(head[0][1]):
             head += islice(filled, _LINES_TO_JUDGE_BY)
-        if head and head[0][1].strip() != "[" and any(_is_record(text) for _, text in head):
+        if _is_our_otlp(head):
+            yield from _otlp_groups(chain(head, filled))
+        elif head and head[0][1].strip() != "[" and any(_is_record(text) for _, text in head):
             yield from (_line_value(number, text) for number, text in chain(head, filled))
         else:
             yield from _documents(_joined(head, lines))
@@ -99,6 +101,29 @@ class _Lines:
 def _is_record(line: str) -> bool:
     """Whether the line is an object by itself, as no line of an indented document is."""
     return line.startswith("{") and line.rstrip().endswith("}") and line.rstrip() != "{}"
+
+
+def _is_our_otlp(head: list[tuple[int, str]]) -> bool:
+    """Whether it is the document that `export` writes, with a group of spans on each line."""
+    if len(head) < 2 or head[0][1].strip() != DOCUMENT_START or '"scopeSpans"' not in head[1][1]:
+        return False
+    return isinstance(_group_value(*head[1]), Value)
+
+
+def _otlp_groups(lines: Iterable[tuple[int, str]]) -> Iterator[Value | Flaw]:
+    number, text = 0, ""
+    for number, line in lines:
+        if (text := line.strip()) not in (DOCUMENT_START, DOCUMENT_END):
+            yield _group_value(number, text)
+    if text != DOCUMENT_END:
+        yield Flaw(number + 1, "the document is cut short here. Copy the file again")
+
+
+def _group_value(number: int, line: str) -> Value | Flaw:
+    group = _line_value(number, line.rstrip().removesuffix(","))
+    if isinstance(group, Flaw):
+        return group
+    return Value(number, DOCUMENT_START.encode() + group.encoded + DOCUMENT_END.encode())
 
 
 def _line_value(number: int, line: str) -> Value | Flaw:

@@ -16,7 +16,7 @@ import msgspec
 from otel_agent.faults import UserError
 from otel_agent.spans.files.jaeger import read_jaeger_trace
 from otel_agent.spans.files.journal_lines import read_journal_line
-from otel_agent.spans.files.json_values import Flaw, first_record, json_values
+from otel_agent.spans.files.json_values import MAX_CHARACTERS, Flaw, first_record, json_values
 from otel_agent.spans.files.step_events import moment_of, nanoseconds, read_event
 from otel_agent.spans.files.step_logs import StepLogs
 from otel_agent.spans.otlp_json import decode_json
@@ -24,8 +24,9 @@ from otel_agent.spans.otlp_rules import Decoded
 from otel_agent.spans.record import FORMAT_VERSION, Span
 
 STANDARD_INPUT = Path("-")
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".log")  # of the files taken from a folder, before any .gz or .1
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".log", ".pb")  # taken from a folder, before any .gz or .1
 
+_TABLES = (".csv", ".parquet")
 _QUOTED_VALUE = re.compile(r"(?<=^Invalid enum value) .*(?= - at `)", re.DOTALL)
 _ABSENT = msgspec.Raw()
 _UNKNOWN_FORMAT = "it is not a journal line, OTLP JSON, Jaeger JSON or a step-log event"
@@ -137,6 +138,13 @@ class Reader:
         return 0
 
     def _read(self, name: str, file: io.BufferedReader) -> Iterator[Span | Problem]:
+        if name.lower().removesuffix(".gz").endswith(_TABLES):
+            yield Problem(name, None, "a table holds no spans. Export the runs as .jsonl instead.")
+            return
+        if ".pb" in Path(name.lower()).suffixes[-2:]:
+            for item in _protobuf_spans(file):
+                yield item if isinstance(item, Span) else Problem(name, 1, item.rstrip(".") + ".")
+            return
         for value in json_values(file):
             if isinstance(value, Flaw):
                 yield Problem(name, value.line, value.reason + ".")
@@ -187,6 +195,18 @@ def _journal_span(version: object, encoded: bytes) -> Span:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise ValueError(f"it has format version {version}, from a newer release. Upgrade otel-agent")
     return read_journal_line(encoded)
+
+
+def _protobuf_spans(file: io.BufferedReader) -> Iterator[Span | str]:
+    from otel_agent.spans.otlp_decode import decode_protobuf
+
+    if os.fstat(file.fileno()).st_size > MAX_CHARACTERS:
+        yield f"it is over {MAX_CHARACTERS // 2**20} MiB. Save each request in a file of its own"
+        return
+    try:
+        yield from _flattened(decode_protobuf(file.read()))
+    except UserError:
+        yield "it is not the body of an OTLP trace request. Save that whole and uncompressed"
 
 
 def _flattened(decoded: Decoded) -> Iterator[Span | str]:

@@ -1,12 +1,13 @@
 """Home-made step logs to span trees: a session is a run, and each user input starts an agent step in it.
 
 A span's id comes from the event that opened it, never from the file's name or length. So a log that has
-grown or moved gives the same spans again, and adds only what is new.
+grown or moved gives the same spans again, and adds only what is new. A run's id comes from the session's
+name and the minute in which it began, which any event tells: `at` less `elapsed`.
 """
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import tzinfo
+from datetime import datetime, timedelta, tzinfo
 from hashlib import blake2b
 from itertools import islice
 from typing import Any
@@ -32,13 +33,16 @@ class StepLogs:
 
     def __init__(self, zone: tzinfo | None = None) -> None:
         self._zone = zone
-        self._sessions: dict[str, _Session] = {}
-        self._seen: set[str] = set()
+        self._sessions: dict[str, _Session] = {}  # by trace id
+        self._latest: dict[str, _Session] = {}  # by name, as is the next
+        self._in_file: dict[str, _Session] = {}
+        self._seen: dict[str, _Session] = {}  # by event id
         self._alike_in_file: Counter[bytes] = Counter()
         self.met_time_without_zone = False
 
     def start_file(self) -> None:
         self._alike_in_file.clear()
+        self._in_file.clear()
 
     def add(self, event: StepEvent) -> list[Span]:
         """Raises ValueError, with the reason. An event that an earlier file had too is passed over."""
@@ -47,13 +51,24 @@ class StepLogs:
         key = _digest(16, event.session, event.type, str(event.step), moment.isoformat(), event.elapsed)
         self._alike_in_file[key] += 1
         event_id = _digest(8, key, self._alike_in_file[key]).hex()
-        if event_id in self._seen:
-            return []
-        self._seen.add(event_id)
         name = str(event.session)
-        if name not in self._sessions:
-            self._sessions[name] = _Session(name)
-        return self._sessions[name].add(event, event_id, nanoseconds(moment, self._zone))
+        if event_id in self._seen:
+            self._in_file.setdefault(name, self._seen[event_id])
+            return []
+        session = self._in_file.get(name) or self._session_for(name, moment, event.elapsed)
+        self._seen[event_id] = self._in_file[name] = self._latest[name] = session
+        return session.add(event, event_id, nanoseconds(moment, self._zone))
+
+    def _session_for(self, name: str, moment: datetime, elapsed: float | None) -> "_Session":
+        """For a name's first event in a file, which goes on from another file or reuses the name."""
+        began = None if elapsed is None else f"{moment - timedelta(seconds=elapsed):%Y-%m-%dT%H:%M}"
+        trace_id = _digest(16, "step log", name, began).hex()
+        if trace_id not in self._sessions:
+            latest = self._latest.get(name)
+            if latest and (elapsed is None or elapsed > latest.elapsed):
+                return latest
+            self._sessions[trace_id] = _Session(name, trace_id)
+        return self._sessions[trace_id]
 
     def finish(self) -> Iterator[Span]:
         """The spans that the logs left unfinished."""
@@ -63,9 +78,10 @@ class StepLogs:
 
 
 class _Session:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, trace_id: str) -> None:
+        self.elapsed = 0.0  # at its latest event
         self._name = name
-        self._trace_id = _digest(16, "step log", name).hex()
+        self._trace_id = trace_id
         self._clock = SessionClock()
         self._root: Span | None = None
         self._model: str | None = None
@@ -78,6 +94,7 @@ class _Session:
         if event.type == "user_input" and self._root is not None:
             self._leave_unanswered(self._root)
         self._clock.advance(at, event.elapsed)
+        self.elapsed = event.elapsed or self.elapsed
         if self._root is None:
             self._root = self._open_root(event, event_id)
         match event.type:
