@@ -8,12 +8,13 @@ import pytest
 
 from otel_agent.faults import UserError
 from otel_agent.store import clickhouse_tables
-from otel_agent.store.opening import open_store
+from otel_agent.store.opening import STORE_FILE, open_store
 from otel_agent.store.views import Filter, StoreUnavailable
 from tests.store.conftest import on_shared_engines
 from tests.store.runs import DAY, EVERYTHING, T0, chat, everything_in, ids, numbered, run, tool
 from tests.store.test_arrival import answers_for
 from tests.support.programs import eventually, free_port
+from tests.support.service import RunningService
 
 TLS_HANDSHAKE = b"\x16"
 
@@ -168,3 +169,13 @@ def test_the_cluster_definitions_parse_and_keep_a_trace_on_one_shard(store):
         sum("ON CLUSTER `main`" in statement and "= Replicated" in statement for statement in statements) == 4
     )
     assert sum(statement.endswith("_local', cityHash64(trace_id))") for statement in statements) == 3
+
+
+def test_the_service_on_clickhouse_keeps_what_it_acknowledged_through_a_kill(home, tmp_path):
+    on_clickhouse = ("--store", f"chdb://{tmp_path / 'clickhouse'}")
+    with RunningService(home, *on_clickhouse) as service:
+        service.send(run(1, chat(), tool()))
+        service.kill()
+    with RunningService(home, *on_clickhouse) as service:
+        assert service.stats()["spans"] == 3
+    assert not (home / STORE_FILE).exists()
