@@ -13,7 +13,7 @@ from otel_agent.export.drops import Drops
 from otel_agent.export.forks import forks_postponed, reset_in_children
 from otel_agent.export.limits import CAP_VARIABLE, segment_bytes
 from otel_agent.export.locks import Lock, open_private, try_lock
-from otel_agent.export.segments import Segment, is_segment_name, names_in
+from otel_agent.export.segments import Mark, Segment, is_segment_name, names_in, read_chunks
 from otel_agent.export.series import NO_DESTINATION, Series, series_in, state_folder
 from otel_agent.faults import contained, logger
 
@@ -104,8 +104,8 @@ class Upkeep:
             if not plain or not (crowded or plain[0].modified < time.time() - _PLAIN_SECONDS):
                 return
             segment = plain[0].segment
-            # In one piece, so that a busy program makes this thread wait for the interpreter only once.
-            replace_segment(segment, Path(f"{segment.path}.gz"), [segment.path.read_bytes()])
+            blocks = (chunk.lines for chunk in read_chunks([segment], Mark()))
+            replace_segment(segment, Path(f"{segment.path}.gz"), blocks)
 
     def _files(self) -> list[_File]:
         """Oldest first. What an interrupted `replace_segment` left behind is removed on the way."""

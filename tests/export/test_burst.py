@@ -49,7 +49,9 @@ class CountingReceiver(HttpReceiver):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads memory use from /proc")
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("threads", [1, 8])
-def test_every_step_is_journaled_and_delivered_in_flat_memory(home, threads):
+def test_every_step_is_journaled_and_delivered_in_flat_memory(home, threads, monkeypatch):
+    if STEPS < 10**6:  # So that files are compressed here too.
+        monkeypatch.setenv("OTEL_AGENT_MAX_JOURNAL_BYTES", str(256 << 20))
     with CountingReceiver() as receiver, running(BURST, STEPS, threads, env=receiver.env) as program:
         output, errors = program.communicate()
     assert (program.returncode, errors) == (0, "")
