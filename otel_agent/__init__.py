@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from otel_agent.faults import UserError as UserError
     from otel_agent.privacy.settings import Masking as Masking
     from otel_agent.tracing.ambient import carry as carry
-    from otel_agent.tracing.ambient import session as session
+    from otel_agent.tracing.blocks import session as session
     from otel_agent.tracing.blocks import step as step
     from otel_agent.tracing.configuration import configure as configure
     from otel_agent.tracing.configuration import flush as flush
@@ -54,7 +54,7 @@ _MODULES = {
     "replay": "control.replay.replayer",
     "run_id": "control.marks",
     "score": "control.success",
-    "session": "tracing.ambient",
+    "session": "tracing.blocks",
     "set_plan": "control.planning",
     "setup_logging": "tracing.logs",
     "step": "tracing.blocks",

@@ -37,6 +37,8 @@ _VOLATILE_TEXT = re.compile(
     r"|( at 0x)[0-9a-fA-F]+(?=[>,])"
     r"|(\}, id=')[0-9a-f-]{36}"  # in the repr of a LangChain message
 )
+# Far quicker, since each branch starts with a literal.
+_MAY_BE_VOLATILE = re.compile(r"_[\w-]{16}|-[0-9A-Za-z-]{16}|0x|='").search
 _DEEPEST = 50
 
 
@@ -70,7 +72,9 @@ class Reader:
         return self.text(_value_lines(content.output))
 
     def text(self, lines: Iterable[str]) -> str:
-        text = _VOLATILE_TEXT.sub(r"\1\2\3…", "\n".join(lines))
+        text = "\n".join(lines)
+        if _MAY_BE_VOLATILE(text):
+            text = _VOLATILE_TEXT.sub(r"\1\2\3…", text)
         return text if self._keep_fingerprints else without_fingerprints(text)
 
 

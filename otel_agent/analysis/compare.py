@@ -11,13 +11,19 @@ from otel_agent.analysis.comparable import Reader, signs_of_masking_key
 from otel_agent.analysis.findings.case import listed
 from otel_agent.analysis.line_diff import changed_lines
 from otel_agent.analysis.run import AnalysedRun, Node, Run
+from otel_agent.spans import names
 from otel_agent.spans.record import Span
-from otel_agent.spans.step import Content, Kind
+from otel_agent.spans.step import Kind
 
 Part = Literal["model", "prompt", "arguments", "result", "error"]
 
 # Later changes are named, without their lines: by then they only follow from the earlier ones.
 MOST_PAIRS_IN_DETAIL = 500
+
+_OUR_CONTENT = (
+    *(names.OPERATION, names.INPUT, names.INPUT_MESSAGES, names.SYSTEM_INSTRUCTIONS),
+    *(names.TOOL_DEFINITIONS, names.TOOL_ARGUMENTS, names.TOOL_RESULT),
+)
 
 
 class Side(msgspec.Struct):
@@ -75,7 +81,8 @@ def compare(a: AnalysedRun, a_spans: Iterable[Span], b: AnalysedRun, b_spans: It
     signs_a, signs_b = signs_of_masking_key(spans_a.values()), signs_of_masking_key(spans_b.values())
     one_key = not signs_a.isdisjoint(signs_b)
     reader = Reader(keep_fingerprints=one_key)
-    left, right = _read(a.nodes, spans_a, reader), _read(b.nodes, spans_b, reader)
+    texts = _Texts(reader)
+    left, right = _read(a.nodes, spans_a, texts), _read(b.nodes, spans_b, texts)
     pairs = list(_pairs(left, right))
     first = _first_difference(pairs)
     if first is not None:
@@ -111,18 +118,42 @@ def _by_id(spans: Iterable[Span]) -> dict[str, Span]:
     }
 
 
-def _read(nodes: Sequence[Node], spans: dict[str, Span], reader: Reader) -> list[_Values]:
-    # Commands import this module for its types alone, and the dialects are slow to load.
-    from otel_agent.spans.dialects.content import read_content
+class _Texts:
+    """What a span was asked and what it answered. Two runs share most of those, which are read once."""
 
+    def __init__(self, reader: Reader) -> None:
+        # Commands import this module for its types alone, and the dialects are slow to load.
+        from otel_agent.spans.dialects.content import read_content
+
+        self.reader = reader
+        self._read_content = read_content
+        self._known: dict[tuple[Hashable, ...], tuple[str, str]] = {}
+
+    def of(self, span: Span) -> tuple[str, str]:
+        if span.scope is None or span.scope.name != names.SCOPE:
+            return self._read(span)
+        get = span.attributes.get
+        # A reply's envelope, whose id is always new, is read only where its messages are lacking.
+        reply = get(names.OUTPUT_MESSAGES) or get(names.OUTPUT)
+        key = tuple(map(str, (reply, *map(get, _OUR_CONTENT))))
+        if key not in self._known:
+            self._known[key] = self._read(span)
+        return self._known[key]
+
+    def _read(self, span: Span) -> tuple[str, str]:
+        content = self._read_content(span)
+        return self.reader.asked(content), self.reader.answered(content)
+
+
+def _read(nodes: Sequence[Node], spans: dict[str, Span], texts: _Texts) -> list[_Values]:
     values = []
     for node in nodes:
         step = node.step
         asked = answered = ""
         for span_id in (step.span_id, *node.twin_ids):
-            if not (asked and answered):
-                content = read_content(spans[span_id]) if span_id in spans else Content()
-                asked, answered = asked or reader.asked(content), answered or reader.answered(content)
+            if not (asked and answered) and span_id in spans:
+                its_asked, its_answered = texts.of(spans[span_id])
+                asked, answered = asked or its_asked, answered or its_answered
         if step.failed:
             error = ": ".join(filter(None, [step.error_type, step.error_message])) or "failed"
         else:
@@ -130,7 +161,9 @@ def _read(nodes: Sequence[Node], spans: dict[str, Span], reader: Reader) -> list
         parts: dict[Part, str] = {"arguments": asked}
         if step.kind == "model":
             parts = {"model": node.model or step.model or "", "prompt": asked}
-        values.append(_Values(node, {**parts, "result": answered, "error": reader.text([error])}))
+        values.append(
+            _Values(node, {**parts, "result": answered, "error": error and texts.reader.text([error])})
+        )
     return values
 
 

@@ -112,7 +112,7 @@ class LoopWatch:
         if track is None or repeats_allowed(step):
             return False
         for name, arguments, its_asker, _ in track.loop:
-            if name == step.name and arguments == step.input_digest and its_asker in (asker, None):
+            if name == step.name and arguments == step.asked and its_asker in (asker, None):
                 return True
         return step.kind == "model" and any(echo[0] == step.name for echo in self._echoes.loop)
 
@@ -157,7 +157,7 @@ def _add_to(track: _Track, step: Step, asker: Asker) -> int:
     if answer is None or (step.input_digest is None and step.kind != "turn") or repeats_allowed(step):
         track.interrupt()
         return 0
-    return track.add((step.name, step.input_digest, asker, answer))
+    return track.add((step.name, step.asked, asker, answer))
 
 
 def repeats_allowed(step: Step) -> bool:
@@ -166,7 +166,7 @@ def repeats_allowed(step: Step) -> bool:
 
 def asker_inside(step: Step, asker: Asker) -> Asker:
     """Who asks for the calls that are made inside `step`, given who asked for `step`."""
-    return (step.name, step.input_digest) if step.kind == "agent" or step.kind in CALLS else asker
+    return (step.name, step.asked) if step.kind == "agent" or step.kind in CALLS else asker
 
 
 def finished_steps(nodes: Sequence[Node]) -> Iterator[tuple[int, Step, Asker]]:
@@ -208,7 +208,7 @@ def find_loops(nodes: Sequence[Node]) -> list[list[int]]:
 def _may_have_loops(nodes: Sequence[Node]) -> bool:
     """A quick test that clears most runs: too few steps repeat another's outcome."""
     outcomes = [
-        (step.name, step.kind in CALLS and step.input_digest, step.output_size != 0 and step.output_digest)
+        (step.name, step.kind in CALLS and step.asked, step.output_size != 0 and step.output_digest)
         for node in nodes
         if (step := node.step).output_digest is not None or step.failed
     ]
@@ -218,14 +218,14 @@ def _may_have_loops(nodes: Sequence[Node]) -> bool:
 def _was_a_wait(nodes: Sequence[Node], sequence: list[int], start: int, stop: int) -> bool:
     """Whether calls that all succeeded were followed at once by one of them giving a new result."""
     calls = [nodes[index].step for index in sequence[start:stop]]
-    answers = {(call.name, call.input_digest): call.output_digest for call in calls}
+    answers = {(call.name, call.asked): call.output_digest for call in calls}
     if stop == len(sequence) or len(calls) > LONGEST_WAIT * len(answers):
         return False
     after = nodes[sequence[stop]].step
     return (
         after.kind in CALLS
         and not any(call.failed for call in (*calls, after))
-        and answers.get((after.name, after.input_digest), after.output_digest) != after.output_digest
+        and answers.get((after.name, after.asked), after.output_digest) != after.output_digest
     )
 
 
@@ -245,7 +245,7 @@ def repeats_of(nodes: Sequence[Node]) -> dict[int, int]:
         firsts: dict[Hashable, int] = {}
         for index in loop:
             step, number = nodes[index].step, nodes[index].number
-            asked = step.input_digest if step.kind in CALLS else None
+            asked = step.asked if step.kind in CALLS else None
             first = firsts.setdefault((step.name, asked, step.failed, step.output_digest), number)
             if first != number:
                 repeats[number] = first

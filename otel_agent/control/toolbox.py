@@ -1,9 +1,14 @@
 """Calling tools by the name that a model asks for, without letting its mistakes end the conversation."""
 
+import dataclasses
+import datetime
+import enum
 import functools
 import inspect
+import re
 import types
 import typing
+import uuid
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -13,10 +18,12 @@ import msgspec
 from otel_agent.analysis.wording import safe_line
 from otel_agent.control.marks import tool_name
 from otel_agent.tracing.decorator import definition_of, trace_step
+from otel_agent.tracing.values.families import classify
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _JSON_TYPES = (str, int, float, bool, list, dict, types.NoneType, Any, typing.Union, types.UnionType)
+_WRITTEN_AS_JSON = (tuple, set, datetime.datetime, datetime.date, datetime.time, uuid.UUID)
 
 
 class UnknownTool(LookupError):
@@ -115,7 +122,7 @@ class _Tool:
         """Such as "search(query: str, limit: int = ...)". Defaults stay out: one may be a key."""
         shown = [
             name
-            + (f": {inspect.formatannotation(self._types[name])}" if name in self._types else "")
+            + (f": {_shown(self._types[name])}" if name in self._types else "")
             + ("" if parameter.default is parameter.empty else " = ...")
             for name, parameter in self._signature.parameters.items()
             if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
@@ -132,7 +139,7 @@ class _Tool:
             parameter = self._signature.parameters.get(name)
             if parameter and name in self._types and value is not parameter.default:
                 try:
-                    converted[name] = msgspec.convert(value, self._types[name], strict=False)
+                    converted[name] = msgspec.convert(value, self._types[name], strict=False, dec_hook=_model)
                 except msgspec.ValidationError as error:
                     raise BadArguments(f"Bad argument {name} for {self._name}: {error}") from None
                 except TypeError:  # a union that msgspec cannot tell apart
@@ -140,11 +147,33 @@ class _Tool:
         return functools.partial(self._function, **converted)
 
 
+def _shown(hint: Any) -> str:
+    return re.sub(r"\b(?:[\w<>]+\.)+(?=\w+(?:[],[ ]|$))", "", inspect.formatannotation(hint))
+
+
 def _is_json_type(hint: Any) -> bool:
     origin = typing.get_origin(hint) or hint
     return origin is typing.Literal or (
-        origin in _JSON_TYPES and all(map(_is_json_type, typing.get_args(hint)))
+        (origin in _JSON_TYPES or origin in _WRITTEN_AS_JSON or _is_data_class(origin) or hint is ...)
+        and all(map(_is_json_type, typing.get_args(hint)))
     )
+
+
+def _is_data_class(hint: Any) -> bool:
+    return isinstance(hint, type) and (
+        issubclass(hint, enum.Enum) or dataclasses.is_dataclass(hint) or classify(hint).family == "pydantic"
+    )
+
+
+def _model(kind: Any, value: Any) -> Any:
+    """msgspec asks this for the classes that it does not know."""
+    if not hasattr(kind, "model_validate"):
+        return value
+    try:
+        return kind.model_validate(value)
+    except ValueError as error:
+        problems = [f"{'.'.join(map(str, each['loc']))} {each['msg']}".strip() for each in error.errors()]  # type: ignore[attr-defined]
+        raise ValueError(safe_line("; ".join(problems), 300)) from None
 
 
 def _field(holder: Any, *keys: str) -> Any:

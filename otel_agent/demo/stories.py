@@ -7,7 +7,7 @@ from otel_agent.control.guards.errors import GuardrailExceeded
 from otel_agent.control.guards.guard import guard
 from otel_agent.demo.assistant import assistant, write_together
 from otel_agent.demo.model import Line, ScriptedModel
-from otel_agent.tracing.ambient import session
+from otel_agent.tracing.blocks import session
 
 
 def healthy() -> None:

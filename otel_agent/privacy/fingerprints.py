@@ -23,6 +23,10 @@ class Fingerprints:
     def mark(self, rule: str, value: bytes) -> str:
         return f"{MARK_START}{rule}:{blake2s(value, key=self._key, digest_size=6).hexdigest()}]"
 
+    def number(self, value: bytes) -> int:
+        """Of 31 bits, which every format and viewer keeps exact."""
+        return int.from_bytes(blake2s(value, key=self._key, digest_size=4).digest()) >> 1
+
     @cached_property
     def _key(self) -> bytes:
         path = self._home / KEY_FILE

@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import get_args
 
 from otel_agent.analysis import wording
+from otel_agent.analysis.loops import CALLS
 from otel_agent.analysis.plans import missing_tools
-from otel_agent.analysis.run import AnalysedRun, Run
+from otel_agent.analysis.run import AnalysedRun, FindingKind, Run
 from otel_agent.analysis.summary import analyse
 from otel_agent.analysis.tree_layout import tree_text
+from otel_agent.control.marks import Tool, tool_names
 from otel_agent.home import find_home
 from otel_agent.spans.dialects.steps import read_step
 from otel_agent.spans.prices import load_prices
@@ -31,9 +34,9 @@ class Runs:
         return [analysed.run for analysed in self._analysed()]
 
     def tools(self) -> list[str]:
-        """The names of the tools called, in order."""
+        """The names of the tools and retrieval steps called, in order."""
         steps = [node.step for analysed in self._analysed() for node in analysed.nodes]
-        return [step.name for step in sorted(steps, key=lambda step: step.start) if step.kind == "tool"]
+        return [step.name for step in sorted(steps, key=lambda step: step.start) if step.kind in CALLS]
 
     def tree(self) -> str:
         return "\n\n".join(
@@ -44,24 +47,25 @@ class Runs:
             for analysed in self._analysed()
         )
 
-    def assert_called(self, *tools: str, times: int | None = None) -> None:
+    def assert_called(self, *tools: Tool, times: int | None = None) -> None:
         __tracebackhide__ = True
         called = self.tools()
-        for tool in tools:
+        for tool in _named(tools):
             count = called.count(tool)
             wanted = "at least once" if times is None else wording.plural(times, "time")
             holds = count > 0 if times is None else count == times
             self._check(holds, f"{tool} was called {wording.plural(count, 'time')}; expected {wanted}.")
 
-    def assert_not_called(self, *tools: str) -> None:
+    def assert_not_called(self, *tools: Tool) -> None:
         __tracebackhide__ = True
         self.assert_called(*tools, times=0)
 
-    def assert_order(self, *tools: str) -> None:
+    def assert_order(self, *tools: Tool) -> None:
         """Other calls may come between them."""
         __tracebackhide__ = True
-        missing = missing_tools(tools, self.tools(), ordered=True)
-        self._check(not missing, f"Expected {' → '.join(tools)}; the calls were {' → '.join(self.tools())}.")
+        wanted = _named(tools)
+        missing = missing_tools(wanted, self.tools(), ordered=True)
+        self._check(not missing, f"Expected {' → '.join(wanted)}; the calls were {' → '.join(self.tools())}.")
 
     def assert_outcome(self, outcome: str) -> None:
         __tracebackhide__ = True
@@ -74,6 +78,8 @@ class Runs:
     def assert_no_findings(self, *kinds: str) -> None:
         """None at all, or none of these kinds."""
         __tracebackhide__ = True
+        for unknown in set(kinds) - set(get_args(FindingKind)):
+            raise ValueError(f"No finding is called {unknown!r}; use {', '.join(get_args(FindingKind))}.")
         found = sorted(self._findings() & set(kinds) if kinds else self._findings())
         self._check(not found, f"Unexpected findings: {', '.join(found)}.")
 
@@ -119,6 +125,12 @@ class Runs:
             raise AssertionError("No run was recorded. Is the agent under @trace_step, and has it finished?")
         if not holds:
             raise AssertionError(f"{failure}\n\n{self.tree()}")
+
+
+def _named(tools: tuple[Tool, ...]) -> list[str]:
+    if not tools:
+        raise TypeError("Name at least one tool.")
+    return [name for tool in tools for name in tool_names(tool)]
 
 
 @contextmanager

@@ -51,17 +51,6 @@ def surrounded_by(inner: Ambient) -> Iterator[None]:
             ambient.set(outer)
 
 
-@contextmanager
-def session(id: object, user: object = None) -> Iterator[None]:
-    """Tag the steps inside with a conversation's id, and optionally its user's."""
-    outer = ambient.get()
-    inner = Ambient(
-        outer.session if id is None else str(id), outer.user if user is None else str(user), outer.steerers
-    )
-    with surrounded_by(inner):
-        yield
-
-
 class Place:
     """A position in a run that code can be resumed at, on any thread or task.
 
@@ -86,6 +75,13 @@ class Place:
             return
         active_step.reset(step_token)
         otel_context.detach(context_token)
+
+    def move_in(self) -> None:
+        """Make this the current context's place, with no way back."""
+        surroundings, step, context = self._inner
+        ambient.set(surroundings)
+        active_step.set(step)
+        otel_context.attach(context)
 
     def copy(self) -> "Place":
         twin = Place()

@@ -1,9 +1,14 @@
-"""Steps that are a `with` block rather than a function."""
+"""Steps that are a `with` block rather than a function, and sessions."""
 
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Any
 
+from otel_agent.tracing.ambient import Ambient, ambient, surrounded_by
 from otel_agent.tracing.definition import Definition, StepKind
+from otel_agent.tracing.held_blocks import hold, restore_lost_blocks
 from otel_agent.tracing.step import Step
 
 _NOT_GIVEN: Any = object()
@@ -15,20 +20,21 @@ class Block:
     def __init__(self, definition: Definition, input: object = _NOT_GIVEN) -> None:
         self._definition = definition
         self._input = input
-        self._open: list[Step] = []
+        self._open: list[tuple[Step, Callable[[], None]]] = []
 
     def __enter__(self) -> Step:
         step = Step(self._definition)
         if self._input is not _NOT_GIVEN:
             step.set_input(self._input)
         step.begin()
-        self._open.append(step)
+        self._open.append((step, hold(sys._getframe(1))))
         return step
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        step = self._open.pop()
+        step, release = self._open.pop()
+        release()
         step.leave()
         step.end(error)
 
@@ -52,3 +58,19 @@ def step(
 ) -> Block:
     """Record a `with` block as a step. The options are those of `trace_step`."""
     return Block(Definition(str(name), kind, model, provider, max_value_bytes), input)
+
+
+@contextmanager
+def session(id: object, user: object = None) -> Iterator[None]:
+    """Tag the steps inside with a conversation's id, and optionally its user's."""
+    restore_lost_blocks()
+    outer = ambient.get()
+    inner = Ambient(
+        outer.session if id is None else str(id), outer.user if user is None else str(user), outer.steerers
+    )
+    with surrounded_by(inner):
+        release = hold(sys._getframe(2))
+        try:
+            yield
+        finally:
+            release()

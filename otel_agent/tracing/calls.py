@@ -13,8 +13,12 @@ from otel_agent.tracing.flow import Flow, GeneratorFlow
 from otel_agent.tracing.generators import follow, follow_async
 from otel_agent.tracing.step import Step
 from otel_agent.tracing.tool_output import capped, error_text
+from otel_agent.tracing.values.capture import encode
 
-_GENERATOR_FORMS: dict[type, str] = {types.GeneratorType: "generator", types.AsyncGeneratorType: "async_generator"}
+_GENERATOR_FORMS: dict[type, str] = {
+    types.GeneratorType: "generator",
+    types.AsyncGeneratorType: "async_generator",
+}
 
 
 class _Unawaited:
@@ -113,7 +117,7 @@ def _followed(form: str, inner: Any, flow: Flow) -> Any:
 def _watched_stream(step: Step, result: Any) -> Any:
     """What to give the caller if a model step returned a stream, which then ends the step."""
     from otel_agent.tracing.sdk_streams import watch
-    from otel_agent.tracing.stream_forms import form_of
+    from otel_agent.tracing.stream_forms import form_of, parsing_of
 
     flow = Flow()
     if form := _GENERATOR_FORMS.get(type(result)):
@@ -123,5 +127,7 @@ def _watched_stream(step: Step, result: Any) -> Any:
         stream = watch(result, flow)
         if stream is not None:
             flow.adopt(step, form_of(result))
+            if step.recording.masker.capture_content and (parsing := parsing_of(result)):
+                step.attributes[names.OUTPUT_PARSING] = encode(parsing)
         return stream
     return None

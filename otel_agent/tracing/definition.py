@@ -126,7 +126,7 @@ class Definition:
 
     def name_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The arguments as they were passed, by parameter name, with `**kwargs` flattened in."""
-        if not args and not self._left_out:
+        if not (args or self._left_out or self._steady_forms):
             return kwargs
         named = dict(zip(self._positional, args))  # noqa: B905  (the keyword doubles what this line costs)
         if len(args) > len(named):

@@ -47,7 +47,7 @@ class ModelCall:
             for chunk in [plain] if isinstance(plain, str) else plain:
                 self._stream.add(chunk)
             return self._recorded(self._stream.reply())
-        return self._recorded(read_reply(plain))
+        return self._recorded(read_reply(plain) or read_reply(_only_message_in(plain)))
 
     def chunk(self, plain: object) -> None:
         if self._first_chunk_after is None:
@@ -90,6 +90,12 @@ class ModelCall:
         if reply.messages:
             content[names.OUTPUT_MESSAGES] = reply.messages
         return Recorded(facts, content)
+
+
+def _only_message_in(update: object) -> object:
+    """A LangGraph node returns its model's reply as an update to the state."""
+    messages = update.get("messages") if isinstance(update, dict) else None
+    return messages[0] if isinstance(messages, list) and len(messages) == 1 else messages
 
 
 def _content_of(request: Request) -> dict[str, Any]:

@@ -12,10 +12,10 @@ from otel_agent.privacy.marks import MARK_START, Masked
 from otel_agent.spans import names
 from otel_agent.spans.step import Ending
 from otel_agent.spans.unicode import valid_text
-from otel_agent.tracing import errors
+from otel_agent.tracing import errors, held_blocks
 from otel_agent.tracing.ambient import NOTHING, active_step, ambient
 from otel_agent.tracing.configuration import current_recording
-from otel_agent.tracing.definition import REPLAYED_KINDS, Definition
+from otel_agent.tracing.definition import REPLAYED_KINDS, Definition, remove_path
 from otel_agent.tracing.ids import roots_in_trace
 from otel_agent.tracing.steering import process_steerers
 from otel_agent.tracing.values.capture import capture, capture_text, encode, mask_check
@@ -39,20 +39,23 @@ class Step:
     the span when it ends.
     """
 
-    span: trace.Span = trace.INVALID_SPAN
-    arguments: str | None = None
-    output: str | None = None
-    error: BaseException | None = None
-    ending: Ending | None = None
-    stand_in: Callable[[], Any] | None = None
-    model_call: "ModelCall | None" = None
-    start_time: int | None = None  # if earlier than `begin`
-    root_in_trace = 0  # if set, the span has no parent and joins the trace with this id
-    ended = False
-    _outer_context: otel_context.Context | None = None
-
     def __init__(self, definition: Definition) -> None:
+        # Not defaults on the class, which would keep Python from optimising each use of them.
+        self.span: trace.Span = trace.INVALID_SPAN
+        self.arguments: str | None = None
+        self.output: str | None = None
+        self.error: BaseException | None = None
+        self.ending: Ending | None = None
+        self.stand_in: Callable[[], Any] | None = None
+        self.model_call: ModelCall | None = None
+        self.start_time: int | None = None  # if earlier than `begin`
+        self.root_in_trace = 0  # if set, the span has no parent and joins the trace with this id
+        self.ended = False
+        self._outer_context: otel_context.Context | None = None
+        self.unrecorded: int | None = None
         self.definition = definition
+        if held_blocks.held:
+            held_blocks.restore_lost_blocks()
         self.parent = active_step.get()
         self.recording = recording = current_recording(self.parent is None)
         self.max_value_bytes = definition.max_value_bytes or recording.max_value_bytes
@@ -63,9 +66,7 @@ class Step:
         self._keeps_content = recording.masker.capture_content
         self.needs_values = self._keeps_content or bool(self.steerers)
         if definition.kind == "model":
-            from otel_agent.tracing.model_call import ModelCall
-
-            self.model_call = ModelCall(definition.model)
+            self.model_call = _model_call_class()(definition.model)
 
     # For users.
 
@@ -82,7 +83,7 @@ class Step:
         try:
             walker = Walker(self.max_value_bytes, self.recording.masker.text)
             plain = walker.plain(value)
-            self.note_output(plain, walker.shape, walker.whole)
+            self.note_output(plain, walker.shape, walker.whole, walker.room)
             if self.model_call is not None:
                 from otel_agent.tracing.sdk_streams import body_of
 
@@ -120,14 +121,17 @@ class Step:
         definition = self.definition
         try:
             if kwargs is not None and (self.needs_values or self.model_call):
-                self._note_input(definition.name_arguments(args, kwargs))
+                self._note_input(named := definition.name_arguments(args, kwargs))
+                if definition.has_unrecorded and self.needs_values:
+                    self._note_unrecorded(definition.digest_of_unrecorded(args, kwargs, named))
         except Exception as fault:
             report_fault("recording a step's input", fault)
 
-        for steerer in self.steerers:
-            steerer.screen(self)
-        for steerer in self.steerers:
-            steerer.admit(self)
+        if steerers := self.steerers:
+            for steerer in steerers:
+                steerer.screen(self)
+            for steerer in steerers:
+                steerer.admit(self)
 
         self._outer_context = outer = otel_context.get_current()
         try:
@@ -181,7 +185,7 @@ class Step:
         if error is not None:
             with contained("recording an exception"):
                 self._note_error(error)
-        for steerer in reversed(self.steerers):
+        for steerer in self.steerers[::-1]:
             with contained("steering a step"):
                 steerer.ended(self)
         self.error = None  # its traceback holds the frame that holds this step
@@ -190,17 +194,21 @@ class Step:
                 self.attributes[names.ENDING] = self.ending
             if self.model_call is not None:
                 self.span.update_name(self._model_span_name())
-            self.span.set_attributes(self.attributes)
+            if len(self.attributes) > 1:
+                self.span.set_attributes(self.attributes)
+            else:  # usually the output alone, for which the SDK's other method is much quicker
+                for key, value in self.attributes.items():
+                    self.span.set_attribute(key, value)
             self.span.end()
         except Exception as fault:
             report_fault("ending a span", fault)
 
     # Recording.
 
-    def note_output(self, plain: Any, shape: Shape, whole: bool) -> None:
+    def note_output(self, plain: Any, shape: Shape, whole: bool, room: int = 0) -> None:
         if not self.needs_values:
             return
-        self.output = self._note(self.definition.output_key, plain, whole)
+        self.output = self._note(self.definition.output_key, plain, whole, room)
         if shape is not None and self._keeps_content:
             self.attributes[names.OUTPUT_TYPES] = Masked(encode(shape))
 
@@ -221,8 +229,10 @@ class Step:
             for key, plain in recorded.content.items():
                 self._note(key, plain, True)
 
-    def _note(self, key: str, plain: Any, whole: bool) -> str:
-        value, size_before_cut = capture(plain, self.recording.masker, self.max_value_bytes)
+    def _note(self, key: str, plain: Any, whole: bool, room: int = 0) -> str:
+        """`room` is what the walker had left, if that is known."""
+        limit = self.max_value_bytes
+        value, size_before_cut = capture(plain, self.recording.masker, limit, limit - room)
         if self._keeps_content:
             self.attributes[key] = Masked(value)
             if size_before_cut or not whole:
@@ -234,14 +244,23 @@ class Step:
     def _note_input(self, value: object) -> None:
         walker = Walker(self.max_value_bytes, self.recording.masker.text)
         plain = walker.plain(value)
+        for path in self.definition.left_out_paths:
+            remove_path(plain, path)
         if self.needs_values:
-            self.arguments = self._note(self.definition.input_key, plain, walker.whole)
+            self.arguments = self._note(self.definition.input_key, plain, walker.whole, walker.room)
             if MARK_START in self.arguments:
                 self.attributes[names.MASK_CHECK] = mask_check(self.recording.masker)
         if self.model_call is not None:
             self.note_model(
                 self.model_call.request(plain if isinstance(plain, dict) else {"messages": plain})
             )
+
+    def _note_unrecorded(self, digest: bytes) -> None:
+        if self._keeps_content:
+            self.unrecorded = self.recording.masker.fingerprints.number(digest)
+            self.attributes[names.UNRECORDED] = self.unrecorded
+        else:
+            self.unrecorded = hash(digest)
 
     def _note_error(self, error: BaseException) -> None:
         self.error = error
@@ -267,6 +286,13 @@ class Step:
         known = self.definition.masked(self.recording.masker)[1] | self.attributes
         model = known.get(names.REQUEST_MODEL) or known.get(names.RESPONSE_MODEL) or known[names.STEP_NAME]
         return f"{known[names.OPERATION]} {model}"
+
+
+@functools.cache
+def _model_call_class() -> "type[ModelCall]":
+    from otel_agent.tracing.model_call import ModelCall  # slow to load, and not every program needs it
+
+    return ModelCall
 
 
 def current_step() -> Step | None:

@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any, Self
 
 from otel_agent.faults import UserError
-from otel_agent.tracing.values.families import lineage
+from otel_agent.tracing.values.families import label_of, lineage
+from otel_agent.tracing.values.raw_responses import http_library_of
 
 _HELPERS = (
     ("openai.lib.streaming.chat", "{}ChatCompletionStream"),
@@ -37,7 +38,20 @@ def form_of(result: object) -> str:
     return "iterator" if hasattr(kind, "__next__") else lineage(kind)[0]
 
 
-def rebuild(form: str, chunks: Iterator[object]) -> object:
+def parsing_of(manager: object) -> dict[str, Any]:
+    """What an SDK's stream manager was asked to parse: the label of a class, and whether tool arguments."""
+    parsing: dict[str, Any] = {}
+    for name, value in vars(manager).items() if form_of(manager) in _MODULES else ():
+        if name.endswith("_format") and isinstance(value, type):
+            parsing["format"] = label_of(value)
+        elif name.endswith("_input_tools") and isinstance(value, list | tuple):
+            tools = [tool.get("function", tool) for tool in value if isinstance(tool, dict)]
+            if any(tool.get("strict") for tool in tools):
+                parsing["tools"] = True
+    return parsing
+
+
+def rebuild(form: str, chunks: Iterator[object], parsed_as: type | None = None) -> object:
     """A stream of that form which yields `chunks`, and raises what that iterator raises.
 
     An SDK's stream or manager is a real one. UserError if the form is not one that can be made.
@@ -51,21 +65,21 @@ def rebuild(form: str, chunks: Iterator[object]) -> object:
         )
     package, _, name = form.partition(".")
     sdk = importlib.import_module(package)
-    stream = _sdk_stream(sdk.AsyncStream if "Async" in name else sdk.Stream, chunks)
+    stream = _sdk_stream(sdk, sdk.AsyncStream if "Async" in name else sdk.Stream, chunks)
     kind = getattr(importlib.import_module(_MODULES[form]), name)
     if isinstance(stream, kind):
         return stream
     # The other parameters, which differ between releases, are for parsing structured output.
     source, *others = inspect.signature(kind).parameters
     unset = {other: None if other == "starting_after" else sdk.NOT_GIVEN for other in others}
+    unset |= {other: parsed_as for other in others if parsed_as and other.endswith("_format")}
     if name.endswith("Manager"):
         return kind(_Ready(stream), **unset)
     return kind(**{source: stream}, **unset)
 
 
-def _sdk_stream(kind: Any, chunks: Iterator[object]) -> object:
-    imported = kind.__init__.__globals__
-    http = imported.get("httpx2") or imported["httpx"]
+def _sdk_stream(sdk: Any, kind: Any, chunks: Iterator[object]) -> object:
+    http = http_library_of(sdk)
     stream = kind.__new__(kind)
     stream.response = http.Response(200, request=http.Request("POST", "replay:"))
     stream._iterator = (_AsyncChunks if hasattr(kind, "__anext__") else _SyncChunks)(chunks)

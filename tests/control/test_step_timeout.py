@@ -1,8 +1,10 @@
 import asyncio
 import contextvars
+import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -234,3 +236,13 @@ def test_warn_only_leaves_a_slow_step_on_its_own_thread():
     with guard(step_timeout=0.01, warn_only=True) as run:
         assert slow() == threading.get_ident()
     assert list(run.warnings) == ["step_timeout"]
+
+
+def test_a_step_that_needs_its_callers_thread_can_keep_it(caplog):
+    with closing(sqlite3.connect(":memory:")) as database:
+        query = trace_step("query", kind="tool")(lambda: database.execute("select 1").fetchone())
+        with pytest.raises(sqlite3.ProgrammingError), guard(step_timeout=60):
+            query()
+        assert "same_thread=['query']" in caplog.text
+        with guard(step_timeout=60, same_thread=[query]):
+            assert query() == (1,)

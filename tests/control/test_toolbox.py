@@ -1,6 +1,9 @@
 import asyncio
+import datetime
+import enum
 from typing import Literal
 
+import pydantic
 import pytest
 
 from otel_agent import GuardrailExceeded, Toolbox, flush, guard, replay, trace_step
@@ -129,3 +132,22 @@ def test_max_output_caps_what_the_model_gets_visibly(recorded):
     capped = dump(20_000)
     assert len(capped) <= 200 and capped.endswith("…[cut from 120010 characters]")
     assert len(recorded.spans()[-1]["attributes"]["gen_ai.tool.call.result"]) == 120_010
+
+
+def test_arguments_arrive_as_the_classes_that_they_are_annotated_with():
+    class Place(pydantic.BaseModel):
+        city: str
+
+    class Unit(enum.Enum):
+        CELSIUS = "c"
+
+    def forecast(places: list[Place], day: datetime.date, unit: Unit):
+        return places[0].city, day.year, unit
+
+    toolbox = Toolbox(forecast)
+    arguments = {"places": [{"city": "Oslo"}], "day": "2027-01-02", "unit": "c"}
+    assert toolbox.call("forecast", arguments) == ("Oslo", 2027, Unit.CELSIUS)
+    assert toolbox.call("forecast", arguments | {"places": [{}]}) == (
+        "Error: Bad argument places for forecast: city Field required - at `$[0]`. "
+        "Call it as forecast(places: list[Place], day: date, unit: Unit)."
+    )

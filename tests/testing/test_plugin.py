@@ -95,3 +95,40 @@ def test_a_suite_that_does_not_use_it_loads_nothing(tmp_path):
         "import sys\ndef test_it():\n    assert not {'opentelemetry', 'msgspec'} & set(sys.modules)\n"
     )
     assert "1 passed" in run_pytest(tmp_path).stdout
+
+
+def test_no_assertion_passes_because_of_how_it_was_written(agent_runs):
+    agent(1)
+    trace_step("recall", kind="retrieval")(lambda: [])()
+    for tool in (read_file, ["read_file"], "recall"):
+        with pytest.raises(AssertionError, match="was called 1 time"):
+            agent_runs.assert_not_called(tool)
+    with pytest.raises(ValueError, match="No finding is called 'loops'"):
+        agent_runs.assert_no_findings("loops")
+
+
+def test_fixtures_are_replayed_and_each_parameter_has_its_own_recording(tmp_path):
+    (tmp_path / "test_agent.py").write_text(
+        textwrap.dedent("""
+        import pathlib, pytest
+        from otel_agent import trace_step
+
+        @trace_step(kind="tool")
+        def read(question):
+            return pathlib.Path("note.txt").read_text()
+
+        @pytest.fixture
+        def note():
+            yield read("before")
+            read("after")
+
+        @pytest.mark.agent_replay
+        @pytest.mark.parametrize("question", ["Why?", "Why!", "why " * 100])
+        def test_agent(note, question):
+            assert read(question) == note == "hello"
+        """)
+    )
+    (tmp_path / "note.txt").write_text("hello")
+    run_pytest(tmp_path, "--record-agent-runs")
+    (tmp_path / "note.txt").unlink()
+    assert "3 passed" in run_pytest(tmp_path).stdout

@@ -55,7 +55,7 @@ def loops(case: Case) -> None:
         steps = [case.nodes[index].step for index in loop]
         who = listed(step.name for step in steps)
         failure = next((step for step in steps if step.failed), None)
-        alone = len({(step.name, step.input_digest) for step in steps}) == 1
+        alone = len({(step.name, step.asked) for step in steps}) == 1
         if alone:
             outcome = f"error{error_of(failure)}" if failure else "result"
             what = f"{who} was called {len(loop):,} times in a row with the same arguments and {outcome}"
@@ -117,7 +117,7 @@ def repeated_work(case: Case) -> None:
     for position, (index, step, asker) in enumerate(case.calls):
         if step.input_digest is None or step.output_digest is None or index < inside_a_repeat:
             continue
-        asked = (step.name, step.input_digest, asker)
+        asked = (step.name, step.asked, asker)
         before = last_seen.get(asked)
         is_as_before = before is not None and before[1] == step.output_digest
         last_seen[asked] = (position, step.output_digest, before[2] if before and is_as_before else index)

@@ -27,6 +27,7 @@ def facts_at_start(step: Step, with_values: bool) -> Facts:
         facts.provider = definition.attributes.get(names.PROVIDER)
     if with_values:
         facts.input_digest = _digest_of_arguments(step)
+        facts.unrecorded = step.unrecorded
         facts.declared = _EXEMPT if step.attributes.get(names.REPEATS_ALLOWED) else None
     return facts
 
@@ -36,7 +37,7 @@ def facts_at_end(step: Step, at_start: Facts, with_values: bool) -> Facts:
     if step.definition.kind == "model" or names.INPUT_TOKENS in step.attributes:
         facts = _read_as_a_span(step, at_start.start, with_values)
         facts.name, facts.declared = at_start.name, at_start.declared
-        facts.input_digest = at_start.input_digest
+        facts.input_digest, facts.unrecorded = at_start.input_digest, at_start.unrecorded
     elif with_values and step.output is not None:
         facts.output_digest = digest(parsed(step.output))
     facts.end = time.time_ns()

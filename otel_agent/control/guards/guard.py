@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from types import TracebackType
 from typing import Any, TypeVar, cast
@@ -14,6 +15,7 @@ from otel_agent.tracing.ambient import ambient
 from otel_agent.tracing.decorator import definition_of
 from otel_agent.tracing.flow import Flow
 from otel_agent.tracing.generators import GeneratorFunction, follow, follow_async
+from otel_agent.tracing.held_blocks import hold, restore_lost_blocks
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,6 +30,7 @@ def guard(
     max_cost: float | None = None,
     max_duration: float | None = None,
     step_timeout: float | None = None,
+    same_thread: Iterable[Tool] | Tool = (),
     warn_only: bool = False,
 ) -> "Guard":
     """Limit a run, as a `with` block or a decorator. A stop leaves it as `GuardrailExceeded`.
@@ -38,6 +41,7 @@ def guard(
     allow_repeats: tools that the loop rule passes over, here and in findings.
     max_tokens, max_cost, max_duration: tokens, dollars and seconds, past which no step starts.
     step_timeout: seconds after which a step's caller gets `StepTimeout`.
+    same_thread: sync steps that `step_timeout` leaves on their caller's thread, and so cannot give up on.
     warn_only: log and record what would be stopped, and stop nothing.
     """
     if not isinstance(max_calls, Mapping | None):
@@ -52,6 +56,7 @@ def guard(
             max_cost=max_cost,
             max_duration=max_duration,
             step_timeout=step_timeout,
+            same_thread=frozenset(tool_names(same_thread)),
             warn_only=warn_only,
         )
     )
@@ -63,11 +68,12 @@ class Guard:
     def __init__(self, limits: Limits, name: str = names.GUARD_SPAN) -> None:
         self._limits = limits
         self._name = name
-        self._open: dict[object, GuardedRun] = {}
+        self._open: dict[Any, Callable[[], None]] = {}
 
     def __enter__(self) -> GuardedRun:
+        restore_lost_blocks()
         run = GuardedRun(self._limits, self._name)
-        self._open[run] = run
+        self._open[run] = hold(sys._getframe(1))
         return run
 
     def __exit__(
@@ -75,7 +81,8 @@ class Guard:
     ) -> None:
         # A generator that holds the block may be closed from a context that never saw it.
         mine = next(run for run in reversed([*self._open, *ambient.get().steerers]) if run in self._open)
-        self._open.pop(mine).close(error)
+        self._open.pop(mine)()
+        mine.close(error)
 
     async def __aenter__(self) -> GuardedRun:
         return self.__enter__()

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 from weakref import WeakSet
 
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from otel_agent.control.guards.errors import GuardrailExceeded, Result, RunStopp
 from otel_agent.control.guards.facts import facts_at_end, facts_at_start
 from otel_agent.control.guards.limits import Limits
 from otel_agent.control.guards.root import Root
-from otel_agent.control.guards.tally import COUNTED_KINDS, Tally
+from otel_agent.control.guards.tally import COUNTED_KINDS, Tally, over_its_time
 from otel_agent.control.guards.timeouts import Deadline
 from otel_agent.control.marks import record_mark, run_id
 from otel_agent.export.records import to_record
@@ -89,10 +89,21 @@ class GuardedRun(Steerer):
         with contained("checking a step against a guard"), self._lock:
             stop = self._check_and_count(step)
         if stop is not None:
-            for outer in step.steerers[: step.steerers.index(self)]:
-                if isinstance(outer, GuardedRun):
-                    outer._withdraw(step)
-            raise self._exceeded() if self._has_no_block_around(step) else stop
+            self._refuse(step, stop)
+
+    def stop_as_recorded(self, step: Step, message: str) -> None:
+        """A replay takes no time, so this raises if the recorded stop was for this guard's `max_duration`."""
+        seconds = self._limits.max_duration
+        if seconds is not None and not self._limits.warn_only and over_its_time(seconds) in message:
+            with self._lock:
+                stop = self._trip("max_duration", safe_line(message, 500))
+            self._refuse(step, stop)
+
+    def _refuse(self, step: Step, stop: RunStopped) -> NoReturn:
+        for guard in step.steerers:
+            if isinstance(guard, GuardedRun):
+                guard._withdraw(step)
+        raise self._exceeded() if self._has_no_block_around(step) else stop
 
     def admit(self, step: Step) -> None:
         if self._root is not None:
@@ -100,6 +111,8 @@ class GuardedRun(Steerer):
 
     def run(self, step: Step, work: Callable[[], T]) -> T:
         deadline = self._deadline_of(step)
+        if step.definition.name in self._limits.same_thread:
+            deadline = None
         try:
             return work() if deadline is None or deadline.has_passed else deadline.run(work)
         except RunStopped:
@@ -175,14 +188,14 @@ class GuardedRun(Steerer):
             tally.ledger.reserve(step, replace(facts, output_size=len(step.arguments or "")))
         deadline = None
         if limits.step_timeout is not None and facts.kind not in ("agent", "turn"):
-            deadline = Deadline(facts.name, limits.step_timeout)
+            deadline = Deadline(_worded(step, "{}"), limits.step_timeout)
         if around and around.deadline and around.facts.kind == "step":
             around.deadline.is_lifted = True  # it only groups other steps, which each have their own
         self._running[step] = _Running(facts, asker, deadline)
         return None
 
     def _withdraw(self, step: Step) -> None:
-        """A guard inside this one has refused a step that this one had counted."""
+        """A step has been refused, which this guard may have counted."""
         with self._lock:
             if (running := self._running.pop(step, None)) is not None:
                 self._tally.count(running.facts, -1)

@@ -18,6 +18,7 @@ class Limits:
     max_cost: float | None
     max_duration: float | None
     step_timeout: float | None
+    same_thread: frozenset[str]
     warn_only: bool
 
     def __post_init__(self) -> None:

@@ -15,6 +15,10 @@ from otel_agent.spans.step import Step as Facts
 COUNTED_KINDS = frozenset({"model", "tool", "plan", "retrieval"})
 
 
+def over_its_time(seconds: float) -> str:
+    return f"over its {seconds:g} s"
+
+
 class Tally:
     """Not thread-safe."""
 
@@ -80,6 +84,6 @@ class Tally:
         ):
             yield (
                 "max_duration",
-                f"the run had lasted {duration(seconds * 1000)}, over its {limits.max_duration:g} s",
+                f"the run had lasted {duration(seconds * 1000)}, {over_its_time(limits.max_duration)}",
                 "Raise max_duration to allow more.",
             )

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import re
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -10,12 +11,18 @@ from typing import Any, TypeVar
 
 from otel_agent.control.guards.errors import StepTimeout
 from otel_agent.faults import warn_once
+from otel_agent.tracing.errors import message_of
 
 T = TypeVar("T")
 
 _GRACE_SECONDS = 0.03  # for a cancelled coroutine to clean up before its caller moves on
 _LONGEST_WAIT_SECONDS = 0.2  # on Windows, Ctrl-C is seen only between waits
 _UNSET: Any = object()
+
+# What sqlite3, asyncio, signal, greenlet, Tk and SQLAlchemy say when they are used from another thread.
+_WRONG_THREAD = re.compile(
+    r"same thread|different thread|main thread|no running event loop|no current event loop|greenlet_spawn"
+)
 
 # The event loop holds its tasks weakly.
 _abandoned_tasks: set["asyncio.Task[Any]"] = set()
@@ -25,6 +32,7 @@ class Deadline:
     """One step's allowance. A generator or stream uses it up only while it is being waited for."""
 
     def __init__(self, name: str, seconds: float) -> None:
+        self._name = name
         self.message = f"{name} did not finish within {seconds:g} s (step_timeout)."
         self._left = seconds
         self.is_lifted = False
@@ -58,6 +66,13 @@ class Deadline:
             raise
         self._left = until - time.monotonic()
         _hand_back(context, before)
+        if (error := outcome.exception()) is not None and _WRONG_THREAD.search(message_of(error)[:1000]):
+            warn_once(
+                f"same_thread {self._name}",
+                "step_timeout ran %s on another thread, where it failed. Pass same_thread=[%r] to the guard.",
+                self._name,
+                self._name,
+            )
         return outcome.result()
 
     async def run_in_a_task(self, work: Callable[[], Awaitable[T]]) -> T:

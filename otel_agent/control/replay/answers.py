@@ -1,6 +1,7 @@
 """Stand-ins for a step's body, which give what a recorded call gave, in the form it gave it."""
 
 import asyncio
+import inspect
 from collections.abc import AsyncIterator, Callable, Generator
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from otel_agent.faults import UserError
 from otel_agent.privacy.marks import has_mask
 from otel_agent.spans import names
 from otel_agent.tracing.definition import Body
+from otel_agent.tracing.step import Step
 
 RECORDED: Any = object()
 
@@ -28,7 +30,12 @@ class Answer:
     """`flaws` says in what ways it is not whole. Raises ReplayMismatch if there is nothing to give."""
 
     def __init__(
-        self, call: Call, classes: Classes, refuse: Callable[[str], ReplayMismatch], instead: Any = RECORDED
+        self,
+        step: Step,
+        call: Call,
+        classes: Classes,
+        refuse: Callable[[str], ReplayMismatch],
+        instead: Any = RECORDED,
     ) -> None:
         self._call = call
         self._refuse = refuse
@@ -47,6 +54,22 @@ class Answer:
             self.value = instead
         else:
             self._read(Rebuilder(classes))
+        self._parsed_as = self._class_to_parse(step, classes)
+
+    def _class_to_parse(self, step: Step, classes: Classes) -> type | None:
+        """The SDK runs this class's validators, so the recording's word for it is not enough."""
+        parsing = self._call.json(names.OUTPUT_PARSING) or {}
+        if parsing.get("tools"):
+            self.flaws.append("has tool calls without their parsed_arguments")
+        if "format" not in parsing:
+            return None
+        kind = classes.find(str(parsing["format"]))
+        if kind is None or not _is_named_by(step, kind):
+            self.flaws.append(
+                f"is not parsed as {parsing['format']}, which the step neither names nor is given"
+            )
+            return None
+        return kind
 
     def _read(self, rebuilder: Rebuilder) -> None:
         call, attributes = self._call, self._call.span.attributes
@@ -75,10 +98,15 @@ class Answer:
     def _insist(self, rebuilt: bool, what: str, rebuilder: Rebuilder) -> None:
         if not rebuilt:
             wanted = rebuilder.gaps[-1] if rebuilder.gaps else "an exception"
-            raise self._refuse(
-                f"For {self._call.title}, {what} cannot be rebuilt as {wanted}: "
-                "its class is not imported, or keeps private state, or the value was masked or cut."
-            )
+            if wanted.startswith("[media"):
+                cause = "only the type, size and hash of media and of very long bytes are recorded"
+            elif wanted.startswith("<"):
+                cause = "only a description is recorded of an iterator or an object with private state"
+            elif wanted.endswith("APIResponse"):
+                cause = "its parse() needs the request. Return the parsed reply from the step"
+            else:
+                cause = "its class is not imported, or keeps private state, or the value was masked or cut"
+            raise self._refuse(f"For {self._call.title}, {what} cannot be rebuilt as {wanted}: {cause}.")
 
     def stand_in(self, body: Body) -> Callable[[], Any]:
         if body == "generator":
@@ -98,7 +126,7 @@ class Answer:
         from otel_agent.tracing.stream_forms import rebuild
 
         try:
-            return rebuild(str(self._form), self._items())
+            return rebuild(str(self._form), self._items(), self._parsed_as)
         except UserError as error:
             raise self._refuse(f"For {self._call.title}: {error}") from None
 
@@ -131,3 +159,14 @@ class Answer:
         if self._ending is not None:
             ending = str(self._ending).replace("_", " ")
             raise self._refuse(f"The recording of {self._call.title} goes no further: it was {ending}.")
+
+
+def _is_named_by(step: Step, kind: type) -> bool:
+    if f" {kind.__qualname__}>" in (step.arguments or ""):
+        return True
+    assert step.definition.function is not None
+    function = inspect.unwrap(step.definition.function)
+    code = getattr(function, "__code__", None)
+    if code is not None and kind.__name__ in (*code.co_names, *code.co_freevars):
+        return True
+    return any(parameter.default is kind for parameter in inspect.signature(function).parameters.values())

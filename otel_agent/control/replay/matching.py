@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import msgspec
@@ -12,13 +12,14 @@ from otel_agent.analysis.line_diff import changed_lines
 from otel_agent.control.replay.recording import Call
 from otel_agent.privacy.marks import without_fingerprints
 from otel_agent.spans import names
+from otel_agent.spans.dialects.values import count
 from otel_agent.spans.step import Content
 
 _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]+(?=>)")
 _CUT_HASH = re.compile(r"(…\[cut: \d+ more \w+), [0-9a-f]+\]")
 _NEAREST_OF = 50
 
-_Key = tuple[str, str, bool, str]
+_Key = tuple[Hashable, ...]
 
 
 class Matcher:
@@ -38,10 +39,15 @@ class Matcher:
         self.used: set[Call] = set()
         for call in calls:
             self._by_step[call.kind, call.name].append(call)
-            self._queues[call.kind, call.name, True, self._exact(call.json(call.input_key))].append(call)
+            key = (call.kind, call.name, True, self._exact(call.json(call.input_key)))
+            self._queues[key].append(call)
+            if (unrecorded := call.span.attributes.get(names.UNRECORDED)) is not None:
+                self._queues[*key, count(unrecorded)].append(call)
 
-    def take(self, kind: str, name: str, arguments: Any) -> Call | None:
-        call = self._next((kind, name, True, self._exact(arguments)))
+    def take(self, kind: str, name: str, arguments: Any, unrecorded: int | None) -> Call | None:
+        """Among equals, calls on the same object and with the same excluded arguments come first."""
+        key = (kind, name, True, self._exact(arguments))
+        call = self._next((*key, unrecorded)) or self._next(key)
         if call is None and kind == "model":
             self._queue_loosely()
             call = self._next((kind, name, False, self._lines(arguments)))
@@ -58,14 +64,23 @@ class Matcher:
         exact = self._exact(arguments)
         if equal := [call for call in recorded if self._exact(call.json(call.input_key)) == exact]:
             times = "once" if len(equal) == 1 else f"{len(equal)} times"
-            return f"This very call was recorded {times}, last as step {equal[-1].number}, and is used up."
+            used_up = f"This very call was recorded {times}, last as step {equal[-1].number}, and is used up."
+            if all(call in self.used for call in recorded):
+                return used_up
+            return (
+                f"{used_up} If its body adds to an argument, such as the messages, do that in its caller: "
+                f"a replayed body does not run. {self._nearest(recorded, arguments)}"
+            )
+        return f"{self._nearest(recorded, arguments)}\nIf an argument is volatile, pass ignore=[its name]."
+
+    def _nearest(self, recorded: list[Call], arguments: Any) -> str:
         now = self._lines(arguments)
         candidates = [call for call in recorded if call not in self.used][:_NEAREST_OF] or recorded[-1:]
         texts = {call: self._lines(call.json(call.input_key)) for call in candidates}
         lines = set(now.split("\n"))
         nearest = min(candidates, key=lambda call: len(lines.symmetric_difference(texts[call].split("\n"))))
         difference = changed_lines(texts[nearest], now) or changed_lines(
-            self._exact(nearest.json(nearest.input_key)), exact
+            self._exact(nearest.json(nearest.input_key)), self._exact(arguments)
         )
         return "\n".join([f"The nearest is step {nearest.number} (- recorded, + now):", *difference])
 

@@ -7,6 +7,7 @@ from otel_agent.control.replay.answers import RECORDED
 from otel_agent.control.replay.recording import Call, Recording
 from otel_agent.faults import UserError
 from otel_agent.spans import names
+from otel_agent.tracing.definition import REPLAYED_KINDS
 
 
 class Plan:
@@ -31,6 +32,10 @@ class Plan:
         self.reachable = [call for call in reached if call.ours]
         self.to_replay = [call for call in self.reachable if self._is_replayed(call)]
         self._check_calls(list(reached))
+
+    def unknown_live_choices(self) -> set[str | int]:
+        known = {choice for call in self.recording.calls for choice in (call.number, call.name)}
+        return self._live - known - REPLAYED_KINDS
 
     def keeps_live(self, kind: str, name: str) -> bool:
         return kind in self._live or name in self._live

@@ -9,6 +9,7 @@ import datetime
 import enum
 import sys
 import types
+import zoneinfo
 from contextlib import suppress
 from typing import Any
 
@@ -16,9 +17,11 @@ import msgspec
 
 from otel_agent.control.replay.classes import Classes
 from otel_agent.tracing.values.families import VALIDATION_ERROR, Class, classify, is_known_by_name
-from otel_agent.tracing.values.walker import LOST, Shape
+from otel_agent.tracing.values.raw_responses import raw_response_from
+from otel_agent.tracing.values.walker import DETAIL, FACTORIES, LOST, Shape
 
 _CONTAINERS = (collections.OrderedDict, collections.defaultdict, dict, list, collections.deque, set)
+_DETAILED = ("datetime:", "collections:")
 
 
 class Rebuilder:
@@ -27,18 +30,22 @@ class Rebuilder:
     def __init__(self, classes: Classes) -> None:
         self._classes = classes
         self.gaps: list[str] = []
+        self._depth = 0
         self.failed = False  # for the outermost value of the latest call
 
     def value(self, plain: Any, shape: Shape) -> Any:
         self.failed = False
         if shape is None:
             return plain
+        self._depth += 1
         try:
             result = self._build(plain, *shape)
         except Exception:  # cut, masked, from another version of the class, or no honest recording at all
             self.gaps.append(_name_of(plain, shape))
             self.failed = True
             return plain
+        finally:
+            self._depth -= 1
         self.failed = False
         return result
 
@@ -57,6 +64,9 @@ class Rebuilder:
             numpy = sys.modules["numpy"]
             dtype = numpy.dtype(detail)
             return numpy.array(self._inner(plain, runs), "U" if dtype.kind == "U" else dtype.char)[()]
+        if label.startswith(_DETAILED) and DETAIL in label:
+            label, _, detail = label.partition(DETAIL)
+            return _with_detail(self._build(plain, label, runs, key_runs), detail)
         kind = self._classes.find(label)
         if kind is None or hasattr(kind, "__del__"):
             raise LookupError(label)
@@ -127,6 +137,8 @@ class Rebuilder:
         model = object.__new__(kind)
         for name, item in state.items():
             object.__setattr__(model, name, item)
+        if self._depth == 1 and kind.__module__.startswith(("openai.", "anthropic.")):
+            vars(model)["_request_id"] = None  # public, despite its name; a replay makes no request
         return model
 
     def _make_record(self, kind: Any, known: Class, fields: Any) -> Any:
@@ -149,6 +161,9 @@ class Rebuilder:
         error.args = args
         return _filled(error, known, fields)
 
+    def _make_raw_response(self, kind: Any, known: Class, fields: Any) -> Any:
+        return raw_response_from(kind, self._classes.find(fields["parsed_as"]), fields)
+
     def _make_response(self, kind: Any, known: Class, fields: Any) -> Any:
         package = known.label.partition(":")[0].partition(".")[0]
         if not is_known_by_name(kind):
@@ -162,6 +177,14 @@ class Rebuilder:
         response.headers.update(fields["headers"])
         vars(response).update(status_code=fields["status_code"], _content=fields["content"])
         return response
+
+
+def _with_detail(value: Any, detail: str) -> Any:
+    if isinstance(value, collections.deque):
+        return collections.deque(value, int(detail))
+    if isinstance(value, collections.defaultdict):
+        return collections.defaultdict(FACTORIES[detail], value)
+    return value.astimezone(zoneinfo.ZoneInfo(detail))
 
 
 def _member(kind: Any, value: Any) -> Any:

@@ -65,6 +65,19 @@ class Recording:
     def id(self) -> str:
         return self.runs[0][0].trace_id
 
+    @property
+    def stop(self) -> str | None:
+        """What the guard said, if one stopped the run."""
+        for span in self.runs[-1]:
+            said = span.attributes.get(names.GUARD_MESSAGE)
+            if said and not span.attributes.get(names.GUARD_WARN_ONLY):
+                return str(said)
+        return None
+
+    @property
+    def is_one_bare_call(self) -> bool:
+        return len(self.runs) == 1 and bool(self.calls) and self.calls[0].span.parent_span_id is None
+
 
 def load(run: str | os.PathLike[str], home: Path) -> Recording:
     """Raises UserError if there is no such run or file."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import threading
 import warnings
 from collections.abc import Iterable, Mapping
@@ -13,25 +14,34 @@ import msgspec
 from opentelemetry import trace
 
 from otel_agent.analysis.wording import safe_text
+from otel_agent.control.guards.guarded_run import GuardedRun
+from otel_agent.control.marks import Tool, tool_name
 from otel_agent.control.replay.answers import RECORDED, Answer
 from otel_agent.control.replay.classes import Classes
 from otel_agent.control.replay.errors import IncompleteReplay, ReplayMismatch
 from otel_agent.control.replay.matching import Matcher
 from otel_agent.control.replay.plan import Plan
 from otel_agent.control.replay.recording import Call, load
+from otel_agent.faults import logger, warn_once
 from otel_agent.home import find_home
 from otel_agent.spans import names
 from otel_agent.tracing.ambient import active_step
 from otel_agent.tracing.configuration import current_masker, current_settings
 from otel_agent.tracing.definition import REPLAYED_KINDS
+from otel_agent.tracing.held_blocks import hold, restore_lost_blocks
 from otel_agent.tracing.steering import Steerer, process_steerers, steered_by
 from otel_agent.tracing.step import Step
 from otel_agent.tracing.values.capture import mask_check
 
-Choice = str | int
+Choice = Tool | int
 Rule = str | re.Pattern[str]
 
 _NO_CALL_FITS_IN_SECONDS = 0.02
+_MODEL_SDKS = ("openai", "anthropic", "google.genai", "litellm")
+_ONE_BARE_CALL = (
+    "That run is one call alone, since no step was around it. To record the calls as one run, put "
+    '@trace_step(kind="agent") on the function that makes them.'
+)
 
 
 def replay(
@@ -46,14 +56,19 @@ def replay(
 
     run: a run's id or its start, "last", or a file from `otel-agent export`.
     until: replay steps 1 to this one, as `otel-agent show` numbers them, and go live from there.
-    live: steps to run for real, by name, kind or number.
-    substitute: results or exceptions to give instead, by step name or number.
+    live: steps to run for real, by name, function, kind or number.
+    substitute: results or exceptions to give instead, by name, function or number.
     ignore: what to leave out when matching arguments: names at any depth, or compiled patterns of text.
     """
     recording = load(run, find_home(current_settings().home))
-    chosen = [live] if isinstance(live, Choice) else list(live)
+    chosen = [*map(_named, [live] if isinstance(live, str | int) or callable(live) else live)]
+    instead = {_named(choice): value for choice, value in (substitute or {}).items()}
     rules = [ignore] if isinstance(ignore, str | re.Pattern) else list(ignore)
-    return Replay(Plan(recording, until, chosen, dict(substitute or {})), rules)
+    return Replay(Plan(recording, until, chosen, instead), rules)
+
+
+def _named(choice: Choice) -> str | int:
+    return choice if isinstance(choice, int) else tool_name(choice)
 
 
 class Replay(Steerer):
@@ -73,6 +88,7 @@ class Replay(Steerer):
         self._outer_step: Step | None = None
         self.hidden: list[ReplayMismatch] = []  # raised inside the agent, and not seen to leave it
         self._exits = ExitStack()
+        self._unmet_live_choices = plan.unknown_live_choices()  # they may name steps that are new
 
     @property
     def unused(self) -> list[int]:
@@ -83,18 +99,33 @@ class Replay(Steerer):
         self.hidden.clear()
 
     def __enter__(self) -> Self:
+        restore_lost_blocks()
         self._outer_step = active_step.get()
         strays = _NewThreads(self)
         process_steerers.append(strays)
         self._exits.callback(process_steerers.remove, strays)
         self._exits.enter_context(steered_by(self))
+        self._exits.callback(hold(sys._getframe(1)))
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._exits.close()
+        self.point_out_unmet_choices()
         self.raise_if_hidden(error)
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self.__exit__(kind, error, traceback)
+
+    def point_out_unmet_choices(self) -> None:
+        for choice in self._unmet_live_choices:
+            logger.warning("live=%r matched no step, recorded or new. Is it spelt as the step is?", choice)
 
     def raise_if_hidden(self, error: BaseException | None) -> None:
         """A task group wraps a mismatch, and `gather` or a bare `except` can hide it altogether."""
@@ -109,6 +140,7 @@ class Replay(Steerer):
     def answer(self, step: Step) -> Call | None:
         """Give the step its stand-in, and return the recorded call; or None if the step is to run."""
         step.attributes[names.REPLAY_SOURCE] = self.source
+        self._unmet_live_choices.discard(step.definition.name)
         if step.definition.kind not in REPLAYED_KINDS:
             return None
         with self._lock:
@@ -120,7 +152,7 @@ class Replay(Steerer):
 
     def serve(self, step: Step, call: Call, instead: Any = RECORDED) -> None:
         def refuse(reason: str) -> ReplayMismatch:
-            return self._mismatch(step, reason)
+            return self._mismatch(step, reason, until=call.number - 1)
 
         if step.definition.body == "block":
             if not _only_reports(call):
@@ -129,7 +161,7 @@ class Replay(Steerer):
                     "Make it a function under @trace_step, and record the run again."
                 )
         else:
-            answer = Answer(call, self._classes, refuse, instead)
+            answer = Answer(step, call, self._classes, refuse, instead)
             step.stand_in = answer.stand_in(step.definition.body)
             if answer.flaws:
                 self._point_out(step, call, answer.flaws)
@@ -152,18 +184,43 @@ class Replay(Steerer):
         masker = step.recording.masker
         if self._matcher is None:
             self._matcher = Matcher(self._plan.reachable, self._ignore, mask_check(current_masker()))
+            self._point_out_unseen_models()
         kind, name = step.definition.kind, masker.text(step.definition.name)
         arguments = msgspec.json.decode(str(step.arguments or "null"))
-        call = self._matcher.take(kind, name, arguments)
+        call = self._matcher.take(kind, name, arguments, step.unrecorded)
         if call is None:
             if self._plan.keeps_live(kind, name):
                 return None
-            raise self._mismatch(step, self._matcher.why_not(kind, name, arguments))
+            reason = self._why_it_ends(step) or self._matcher.why_not(kind, name, arguments)
+            if self._plan.recording.is_one_bare_call:
+                reason += f"\n{_ONE_BARE_CALL}"
+            raise self._mismatch(step, reason, until=max(self.replayed, default=0))
         if call not in self._waiting:
             return None
         self._waiting.remove(call)
         self._is_live = self._plan.until is not None and not self._waiting
         return call
+
+    def _why_it_ends(self, step: Step) -> str | None:
+        """If the recorded run was stopped here. Raises that stop, where a guard is around to give it."""
+        if self._waiting or (stop := self._plan.recording.stop) is None:
+            return None
+        for guard in step.steerers:
+            if isinstance(guard, GuardedRun):
+                guard.stop_as_recorded(step, stop)
+        return f"The recording ends here, where a guard stopped the run: {stop}"
+
+    def _point_out_unseen_models(self) -> None:
+        plan = self._plan
+        if plan.keeps_live("model", "") or any(call.kind == "model" for call in plan.recording.calls):
+            return
+        if any(sdk in sys.modules for sdk in _MODEL_SDKS):
+            warn_once(
+                f"unseen models {self.source}",
+                "Run %s recorded no model step, so any model call that this code makes is real. Put "
+                '@trace_step(kind="model") on the function that makes it, or pass live=["model"].',
+                self.source[:8],
+            )
 
     def _point_out(self, step: Step, call: Call, flaws: list[str]) -> None:
         message = f"The recorded result of {call.title} {' and '.join(flaws)}."
@@ -173,14 +230,14 @@ class Replay(Steerer):
         remedy = f"To use a real one, pass live=[{call.name!r}] or substitute={{{call.number}: ...}}."
         warnings.warn(safe_text(f"{message} {remedy}"), IncompleteReplay, stacklevel=2)
 
-    def _mismatch(self, step: Step, reason: str) -> ReplayMismatch:
+    def _mismatch(self, step: Step, reason: str, until: int) -> ReplayMismatch:
         name = step.recording.masker.text(step.definition.name)
         mismatch = ReplayMismatch(
             safe_text(
                 f"Run {self.source[:8]} cannot answer this call of the {step.definition.kind} step {name}. "
                 f"{reason}\n"
-                f"To run it for real, pass live=[{name!r}] or until={max(self.replayed, default=0)}; "
-                "to pass over a volatile argument, ignore=[its name]."
+                f"To run it for real, pass live=[{name!r}] or until={until} "
+                "(--live and --until on the command line)."
             )
         )
         if step.parent is not self._outer_step:

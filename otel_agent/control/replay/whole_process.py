@@ -39,6 +39,7 @@ def start(encoded_order: str) -> None:
 
 
 def _report(replaying: Replay, order: Order) -> None:
+    replaying.point_out_unmet_choices()
     with open(order.report_to, "ab") as report:
         summary = Report(replaying.replayed, [str(mismatch) for mismatch in replaying.hidden])
         report.write(msgspec.json.encode(summary) + b"\n")

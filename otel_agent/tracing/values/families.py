@@ -25,6 +25,7 @@ Family = Literal[
     "record",
     "exception",
     "response",
+    "raw_response",
     "array",
     "numpy_scalar",
     "code",
@@ -54,6 +55,12 @@ _BY_NAME: dict[str, Family] = {
     "numpy.ndarray": "array",
     "numpy.generic": "numpy_scalar",
     **dict.fromkeys(["httpx.Response", "httpx2.Response", "requests.Response"], "response"),
+    **{
+        f"{sdk}.{name}APIResponse": "raw_response"
+        for sdk in ("openai", "anthropic")
+        for name in ("Legacy", "Base")
+    },
+    "subprocess.CompletedProcess": "record",
     # Their text is their whole value, and their constructor takes it back.
     **dict.fromkeys(
         [

@@ -14,6 +14,7 @@ import types
 import zlib
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -21,16 +22,20 @@ import msgspec
 from otel_agent.spans.otlp_rules import finite
 from otel_agent.tracing.values import media
 from otel_agent.tracing.values.families import VALIDATION_ERROR, Class, classify
+from otel_agent.tracing.values.raw_responses import fields_of_raw_response
 
 Shape = list[Any] | None
 
 DEFAULT_MAX_BYTES = 1 << 20
 LOST = "lost"  # the label of a value that only left a description
+DETAIL = "|"  # in a label, before a datetime's zone, a deque's length or a defaultdict's factory
+FACTORIES = {kind.__name__: kind for kind in (list, dict, set, int, float, str, collections.Counter)}
 MAX_DEPTH = 100
 
 _MAX_OBJECT_DEPTH = 4  # ordinary objects point at each other, and so at the whole program
 _EXACT_INTEGERS = 2**53  # viewers round anything larger
 _SHORT = 64
+_MANY = 4
 _OVERDRAFT = 4096  # lets the small fields that follow a huge one still show
 _LONGEST_SECRET = 4096
 _MEDIA_TYPE_KEYS = ("media_type", "mime_type", "mimeType")
@@ -61,26 +66,27 @@ class Walker:
         kind: Any = type(value)
         self.shape = None
         self.room -= 2
-        if kind is str:
-            return self._text(value)
-        if value is None or kind is bool:
-            return value
-        if kind is int:
-            return value if -_EXACT_INTEGERS <= value <= _EXACT_INTEGERS else self._huge_integer(value)
-        if kind is float:
-            return value if math.isfinite(value) else self._labelled("float", finite(value))
+        if kind is not dict:
+            if kind is str:
+                return self._text(value)
+            if value is None or kind is bool:
+                return value
+            if kind is int:
+                return value if -_EXACT_INTEGERS <= value <= _EXACT_INTEGERS else self._huge_integer(value)
+            if kind is float:
+                return value if math.isfinite(value) else self._labelled("float", finite(value))
 
-        inside = self._inside
-        if id(value) in inside:
+        inside, identity = self._inside, id(value)
+        if identity in inside:
             return self._dropped("<cycle>")
         if len(inside) >= MAX_DEPTH:
             return self._dropped("<nested too deeply>")
-        inside.append(id(value))
+        inside.append(identity)
         try:
             if kind is dict:
                 return self._dict(value)
             if kind is list:
-                return self._list(value, len(value))
+                return (len(value) >= _MANY and self._text_rows(value)) or self._list(value, len(value))
             known = classify(kind)
             return getattr(self, "_read_" + known.family)(value, known)
         except Exception:  # changed by another thread, half built, or just odd: it costs only itself
@@ -90,9 +96,9 @@ class Walker:
 
     def _text(self, text: str) -> str:
         if len(text) > _SHORT:
-            if text.startswith(media.BASE64_STARTS) and (description := media.describe_base64(text)):
-                return self._media(description)
-            if media.DATA_URL_HINT in text:
+            if media.may_hold_media((text,)):
+                if description := media.describe_base64(text):
+                    return self._media(description)
                 text, original = media.without_data_urls(text), text
                 self.whole = self.whole and text == original
             if len(text) > self.room + _OVERDRAFT:
@@ -103,6 +109,22 @@ class Walker:
                 return f"{start}…[cut from {len(text)} characters]"
         self.room -= len(text)
         return text
+
+    def _text_rows(self, items: list[Any]) -> list[dict[str, str]] | None:
+        """A copy of a list whose items are dicts of ordinary text, as a chat is, without a call for each."""
+        if type(items[0]) is not dict or len(items) > self.room or set(map(type, items)) != {dict}:
+            return None
+        if sum(map(len, items)) > self.room or len(self._inside) >= MAX_DEPTH:
+            return None
+        rows = list(map(dict.copy, items))
+        texts = list(chain.from_iterable(map(dict.values, rows)))
+        if set(map(type, texts)) != {str} or set(map(type, keys := list(chain.from_iterable(rows)))) != {str}:
+            return None
+        size = sum(map(len, keys)) + sum(map(len, texts)) + 3 * len(keys) + 2 * len(rows)
+        if size > self.room or "data" in keys or media.may_hold_media(texts):
+            return None
+        self.room -= size
+        return rows
 
     def _list(self, items: Iterable[Any], count: int, label: str = "") -> list[Any]:
         result: list[Any] = []
@@ -129,16 +151,25 @@ class Walker:
                 break
             if type(key) is not str or len(key) > _LONGEST_SECRET or key_runs:
                 key = self._key(key, result, key_runs)
-            self.room -= len(key) + 3
-            if type(item) is str and len(item) <= _SHORT:
-                self.room -= len(item)
-                result[key] = item
-            elif key == "data" and (description := _declared_media(fields, item)):
-                result[key] = self._media(description)
+            kind = type(item)
+            # The commonest values are their own plain form, which spares a call for each.
+            if kind is str and len(item) <= _SHORT:
+                self.room -= len(key) + len(item) + 3
+            elif (
+                item is None or kind is bool or (kind is int and -_EXACT_INTEGERS <= item <= _EXACT_INTEGERS)
+            ):
+                self.room -= len(key) + 5
             else:
-                result[key] = self.plain(item)
-                if self.shape is not None:
-                    add_run(runs, len(result) - 1, self.shape)
+                self.room -= len(key) + 3
+                if key == "data" and (description := _declared_media(fields, item)):
+                    item = self._media(description)
+                elif kind is str:
+                    item = self._text(item)
+                else:
+                    item = self.plain(item)
+                    if self.shape is not None:
+                        add_run(runs, len(result), self.shape)
+            result[key] = item
         self.shape = (
             [label, runs, key_runs] if key_runs else [label, runs] if runs else [label] if label else None
         )
@@ -215,11 +246,14 @@ class Walker:
         if type(value) is types.MappingProxyType:
             return self._dict(dict(value))
         base = collections.OrderedDict if isinstance(value, collections.OrderedDict) else dict
-        return self._dict(dict(base.items(value)), known.label)
+        factory = value.default_factory if type(value) is collections.defaultdict else None
+        detail = f"{DETAIL}{factory.__name__}" if factory and factory in FACTORIES.values() else ""
+        return self._dict(dict(base.items(value)), known.label + detail)
 
     def _read_sequence(self, value: Any, known: Class) -> Any:
         base: Any = next(base for base in _SEQUENCES if isinstance(value, base))
-        return self._list(base.__iter__(value), base.__len__(value), known.label)
+        detail = f"{DETAIL}{value.maxlen}" if type(value) is collections.deque and value.maxlen else ""
+        return self._list(base.__iter__(value), base.__len__(value), known.label + detail)
 
     def _read_set(self, value: Any, known: Class) -> Any:
         base: Any = set if isinstance(value, set) else frozenset
@@ -232,7 +266,9 @@ class Walker:
     def _read_moment(self, value: Any, known: Class) -> Any:
         bases = (datetime.datetime, datetime.date, datetime.time)
         base: Any = next(base for base in bases if isinstance(value, base))
-        return self._labelled(classify(base).label, base.isoformat(value))
+        zone = value.tzinfo if base is datetime.datetime else None
+        detail = f"{DETAIL}{zone.key}" if zone and type(zone).__module__ == "zoneinfo" and zone.key else ""
+        return self._labelled(classify(base).label + detail, base.isoformat(value))
 
     def _read_timedelta(self, value: Any, known: Class) -> Any:
         return self._labelled(classify(datetime.timedelta).label, datetime.timedelta.total_seconds(value))
@@ -252,12 +288,12 @@ class Walker:
         return self._dict(fields, known.label)
 
     def _read_record(self, value: Any, known: Class) -> Any:
-        return self._dict(_fields_of(value, known), known.label)
+        return self._dict(fields_of(value, known), known.label)
 
     def _read_exception(self, value: Any, known: Class) -> Any:
         if known.label == VALIDATION_ERROR:  # it keeps its fields out of reach
             return self._dict({"title": value.title, "errors": value.errors(include_url=False)}, known.label)
-        fields = _fields_of(value, known)
+        fields = fields_of(value, known)
         # Setting an unused slot, such as an OSError's file name, to None would change the message.
         used = {name: item for name, item in fields.items() if item is not None or name not in known.slots}
         return self._dict({"args": list(value.args), **used}, known.label)
@@ -271,6 +307,9 @@ class Walker:
             "content": fields.get("_content") or b"",  # `.content` would read an open stream
         }
         return self._dict(read, known.label)
+
+    def _read_raw_response(self, value: Any, known: Class) -> Any:
+        return self._dict(fields_of_raw_response(value), known.label)
 
     def _read_array(self, value: Any, known: Class) -> Any:
         if value.dtype.kind in "biufU" and value.size * 20 <= max(self.room, _OVERDRAFT):
@@ -291,7 +330,7 @@ class Walker:
         return self._described(f"<{type(value).__name__}>")
 
     def _read_object(self, value: Any, known: Class) -> Any:
-        fields = _fields_of(value, known)
+        fields = fields_of(value, known)
         # Private state marks a live thing, such as a client, whose fields are noise and keep changing.
         is_data = fields and not any(name.startswith("_") for name in fields)
         if not is_data or self._object_depth >= _MAX_OBJECT_DEPTH:
@@ -303,7 +342,7 @@ class Walker:
             self._object_depth -= 1
 
 
-def _fields_of(value: Any, known: Class) -> dict[str, Any]:
+def fields_of(value: Any, known: Class) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for name, slot in known.slots.items():
         with suppress(AttributeError):

@@ -8,10 +8,12 @@ import decimal
 import enum
 import json
 import pathlib
+import subprocess
 import sys
 import threading
 import types
 import uuid
+import zoneinfo
 
 import httpx
 import numpy
@@ -292,3 +294,81 @@ def test_a_file_cannot_name_something_to_import_or_call(recorded, tmp_path, labe
         fetch()
     assert "this" not in sys.modules
     assert not hooks_run
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        datetime.datetime(2027, 10, 31, 2, 30, fold=1, tzinfo=zoneinfo.ZoneInfo("Europe/Oslo")),
+        collections.defaultdict(list, a=[1]),
+        collections.deque([1], maxlen=3),
+        subprocess.CompletedProcess(["ls"], 0, b"a\n"),
+    ],
+)
+def test_what_equality_overlooks_comes_back_too(value):
+    live, replayed = recorded_then_replayed(lambda: value, repr)
+    assert replayed == live
+
+
+class City(pydantic.BaseModel):
+    name: str
+
+
+STRUCTURED = {
+    "chat": (
+        lambda s, kind: s.openai().chat.completions.stream(model="m", messages=HELLO, response_format=kind),
+        lambda stream: stream.get_final_completion().choices[0].message.parsed,
+    ),
+    "responses": (
+        lambda s, kind: s.openai().responses.stream(model="m", input="Hello", text_format=kind),
+        lambda stream: stream.get_final_response().output_parsed,
+    ),
+    "anthropic": (
+        lambda s, kind: s.anthropic().messages.stream(
+            model="m", max_tokens=9, messages=HELLO, output_format=kind
+        ),
+        lambda stream: stream.get_final_message().parsed_output,
+    ),
+}
+
+
+@pytest.mark.parametrize("api", STRUCTURED)
+def test_a_stream_manager_parses_into_a_class_that_the_program_names(api):
+    start, read = STRUCTURED[api]
+    kinds = [City]
+
+    def parsed(function, *arguments):
+        with trace_step("ask", kind="model")(function)(*arguments) as stream:
+            return read(stream)
+
+    for call in [(lambda: start(server, City),), (lambda kind: start(server, kind), City)]:
+        with ModelServer(['{"name": "Oslo"}']) as server:
+            assert parsed(*call) == City(name="Oslo")
+        with replay("last"):
+            assert parsed(*call) == City(name="Oslo")
+    with pytest.warns(IncompleteReplay, match="is not parsed as"), replay("last", ignore="kind"):
+        assert parsed(lambda: start(server, kinds[0])) is None
+
+
+@pytest.mark.parametrize("sdk", ["openai", "anthropic"])
+def test_a_raw_response_has_its_reply_and_its_limits(recorded, sdk):
+    def ask():
+        api = server.openai().chat.completions if sdk == "openai" else server.anthropic().messages
+        return api.with_raw_response.create(model="m", max_tokens=9, messages=HELLO)
+
+    def use(raw):
+        return type(raw), raw.headers["x-ratelimit-remaining-tokens"], raw.parse().model_dump()
+
+    headers = {"x-ratelimit-remaining-tokens": "900", "x-organisation": "private"}
+    with ModelServer([Reply("Hello", headers=headers)]) as server:
+        live, replayed = recorded_then_replayed(ask, use, "model")
+    assert replayed == live
+    assert live[1] == "900"
+    assert "x-organisation" not in str(recorded.spans())
+
+
+@pytest.mark.parametrize("api", ASKS)
+def test_a_reply_can_be_asked_for_its_request_id(api):
+    with ModelServer(SCRIPT) as server:
+        both = recorded_then_replayed(lambda: ASKS[api](server), lambda reply: [reply._request_id], "model")
+    assert both[1] == [None]
