@@ -149,6 +149,8 @@ def test_unknown_is_not_shown_as_zero(service, visit):
     service.send(run.spans)
     page.goto(f"/?service={name}")
     expect(page.locator("#totals strong")).to_contain_text(["$0.00021+", "1,100+"])
+    expect(page.locator("#agents")).to_contain_text("$0.00021+")
+    expect(page.locator("#chart-cost .plot a")).to_have_accessible_name(re.compile(r"\$0.00021\+"))
     expect(page.locator("#caveat")).to_contain_text("1 model call without a price")
 
 

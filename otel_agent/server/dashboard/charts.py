@@ -51,6 +51,7 @@ class Series(NamedTuple):
     name: str
     tone: str
     read: Callable[[Bucket], float | None]
+    worded: Callable[[Bucket], str] | None = None  # if the number alone would mislead
 
 
 class Reading(NamedTuple):
@@ -83,7 +84,7 @@ def charts_of(axis: Axis, buckets: list[Bucket]) -> list[Chart]:
         Series("Other", "warning", lambda at: at.runs - at.ok),
     )
     rate = (Series("Completed", "good", lambda at: at.completion_rate),)
-    cost = (Series("Cost", "accent", lambda at: at.cost_usd),)
+    cost = (Series("Cost", "accent", lambda at: at.cost_usd, _cost_in),)
     tokens = (
         Series("In", "model", lambda at: at.input_tokens),
         Series("Out", "tool", lambda at: at.output_tokens),
@@ -101,6 +102,10 @@ def charts_of(axis: Axis, buckets: list[Bucket]) -> list[Chart]:
     ]
 
 
+def _cost_in(bucket: Bucket) -> str:
+    return wording.cost(bucket.cost_usd, bucket.unpriced_calls)
+
+
 def _chart(
     title: str,
     series: Sequence[Series],
@@ -112,21 +117,19 @@ def _chart(
     least_top: float = 0,
 ) -> Chart:
     """Bars are stacked. Lines break where there were no runs, or the figure is unknown."""
-    values = {
-        bucket.start_time_unix_nano: [each.read(bucket) for each in series]
-        for bucket in buckets
-        if bucket.start_time_unix_nano in axis.starts
-    }
-    known = [[value or 0 for value in column] for column in values.values()]
+    buckets = [bucket for bucket in buckets if bucket.start_time_unix_nano in axis.starts]
+    known = [[each.read(bucket) or 0 for each in series] for bucket in buckets]
     top = _rounded_up(max([least_top, *map(sum if has_bars else max, known)]))
     width = 100 / len(axis.starts)
     columns = {}
-    for start, column in values.items():
-        readings, below = [], 0.0
-        for each, value in zip(series, column, strict=True):
+    for bucket in buckets:
+        start, readings, below = bucket.start_time_unix_nano, [], 0.0
+        for each in series:
+            value = each.read(bucket)
+            text = each.worded(bucket) if each.worded else worded(value)
             height = max(value / top * 100, _THINNEST_BAR) if value else 0
             y = None if value is None else round(100 - below - height, 2)
-            readings.append(Reading(each, worded(value), y, round(height, 2)))
+            readings.append(Reading(each, text, y, round(height, 2)))
             below += height * has_bars
         x = round(axis.starts.index(start) * width, 3)
         columns[start] = Column(x, start, start + axis.starts.step, readings)

@@ -1,5 +1,6 @@
 """Templates to responses, under a policy that lets only our own stylesheet and script act."""
 
+import shlex
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -65,7 +66,7 @@ def _environment() -> jinja2.Environment:
     formats = (wording.cost, wording.duration, wording.money, wording.percent, wording.plural, wording.tokens)
     for function in (*formats, wording.safe_line, error_of, text.line, text.prose, text.as_json, text.moment):
         environment.filters[function.__name__] = function
-    environment.filters.update(parsed=parsed, label=_label, number="{:,}".format)
+    environment.filters.update(parsed=parsed, for_shell=shlex.quote, label=_label, number="{:,}".format)
     environment.globals.update(
         asset_url=_asset_url,
         link=link,
