@@ -66,17 +66,16 @@ class _MaskingSpan:
         with contained("masking a span for other exporters"):
             for name in _METHODS:
                 vars(span).pop(name, None)  # or the span would hold itself until a collection
-            given = to_record(
-                ReadableSpan(span.name, span.context, None, span.resource, dict(span.attributes or {}))
-            )
+            given = to_record(span)
             masked = self._masker.span(given)
             if masked.name != given.name:
                 span.update_name(masked.name)
-            # The SDK can overwrite an attribute, but not remove one.
-            wanted = dict.fromkeys(given.attributes, WITHHELD) | masked.attributes
-            for key, value in wanted.items():
-                if value != given.attributes.get(key):
-                    span.set_attribute(key, value)
+            if masked.attributes != given.attributes:
+                # The SDK can overwrite an attribute, but not remove one.
+                wanted = dict.fromkeys(given.attributes, WITHHELD) | masked.attributes
+                for key, value in wanted.items():
+                    if value != given.attributes.get(key):
+                        span.set_attribute(key, value)
         self._own["end"](end_time)
 
     def _masked(self, **parts: Any) -> record.Span:
