@@ -50,8 +50,10 @@ def contained_faults():
 
 
 @pytest.fixture(autouse=True)
-def fresh_tracer(home, contained_faults):
+def fresh_tracer(home, contained_faults, monkeypatch):
     """Each test sets the tracer up anew, and must leave no step current."""
+    # A global provider cannot be taken back, so tests that need one run a program of their own.
+    monkeypatch.setattr(trace, "set_tracer_provider", lambda provider: None)
     yield
     configuration.reset()
     assert ambient.active_step.get() is None

@@ -45,7 +45,7 @@ class ClickHouse(Engine):
             import clickhouse_connect  # noqa: F401
         except ImportError:
             raise UserError(
-                "This store needs ClickHouse's client: pip install 'otel-agent[clickhouse]'"
+                "This store needs ClickHouse's client: pip install clickhouse-connect"
             ) from None
         try:
             parts = urlsplit(address)
