@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from otel_agent.faults import report_fault
 from otel_agent.privacy.attributes import AttributeMasker
 from otel_agent.privacy.content import without_command_line, without_content
-from otel_agent.privacy.expressions import to_text
+from otel_agent.privacy.expressions import to_bytes, to_text
 from otel_agent.privacy.fingerprints import Fingerprints
 from otel_agent.privacy.marks import WITHHELD
 from otel_agent.privacy.settings import Masking
@@ -40,14 +40,14 @@ class Masker:
             report_fault("masking a text", fault)
             return WITHHELD
 
-    def json(self, encoded: str) -> str:
+    def json(self, encoded: str | bytes) -> str:
         """Valid JSON in, valid JSON out."""
         try:
-            data = encoded.encode("utf-8", "surrogatepass")
+            data = to_bytes(encoded) if isinstance(encoded, str) else encoded
             suspects = self._scanner.suspects(data)
             if suspects or self._reads_everything:
                 return to_text(self._texts.json(data, suspects))
-            return encoded
+            return encoded if isinstance(encoded, str) else encoded.decode()
         except Exception as fault:
             report_fault("masking a value", fault)
             return f'"{WITHHELD}"'

@@ -11,8 +11,10 @@ from otel_agent.privacy.marks import Masked
 from otel_agent.privacy.masker import Masker
 from otel_agent.spans.cutting import cut_json, cut_text
 from otel_agent.spans.unicode import valid_text
+from otel_agent.tracing.values.histories import SMALLEST_BYTES, Histories
 
 _encode = msgspec.json.Encoder().encode
+_histories = functools.lru_cache(maxsize=1)(Histories)
 
 
 def encode(plain: Any) -> str:
@@ -22,9 +24,13 @@ def encode(plain: Any) -> str:
         return valid_text(json.dumps(plain, ensure_ascii=False, separators=(",", ":")))
 
 
-def capture(plain: Any, masker: Masker, max_bytes: int) -> tuple[str, int | None]:
-    """The JSON to record, and its length before cutting if it had to be cut."""
-    masked = masker.json(encode(plain))
+def capture(plain: Any, masker: Masker, max_bytes: int, rough_size: int) -> tuple[str, int | None]:
+    """The JSON to record, and its length before cutting if it had to be cut. `rough_size` is for speed."""
+    try:
+        masked = _histories(masker).masked_json(plain) if rough_size >= SMALLEST_BYTES else None
+        masked = masked or masker.json(_encode(plain))
+    except UnicodeEncodeError:
+        masked = masker.json(encode(plain))
     if len(masked) * 4 > max_bytes and (cut := cut_json(masked, max_bytes)) is not masked:
         return cut, len(masked)
     return masked, None

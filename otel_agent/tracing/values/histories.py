@@ -36,7 +36,7 @@ class Histories:
         outline = _without_histories(plain, histories, _DEEPEST)
         if not histories:
             return None
-        first, *others = self._masker.json(_encode(outline).decode()).split(_STAND_IN)
+        first, *others = self._masker.json(_encode(outline)).split(_STAND_IN)
         if len(others) != len(histories):
             return None
         pieces = [first]
@@ -50,7 +50,7 @@ class Histories:
             if history == given:
                 return masked
             if history[len(given) - 1 : len(given)] == b"," and history.startswith(memoryview(given)[:-1]):
-                added = self._masker.json("[" + history[len(given) :].decode())
+                added = self._masker.json(b"[" + history[len(given) :])
                 if not added.startswith("["):  # withheld
                     return added
                 masked = f"{masked[:-1]},{added[1:]}"
@@ -58,7 +58,7 @@ class Histories:
                     self._recent.remove(known)
                 break
         else:
-            masked = self._masker.json(history.decode())
+            masked = self._masker.json(history)
         if len(history) <= _LARGEST_BYTES and masked.endswith("]"):
             self._recent.append((history, masked))
         return masked

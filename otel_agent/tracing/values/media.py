@@ -27,8 +27,8 @@ _DATA_URL = re.compile(r"data:([\w.+-]{1,40}/[\w.+-]{1,80})(?:;[\w=.-]{1,40}){0,
 
 def may_hold_media(texts: Iterable[str]) -> bool:
     for text in texts:  # noqa: SIM110  (`any` takes twice as long)
-        # One character is far quicker to look for than several.
-        if text[:4] in _STARTS or (";" in text and ";base64," in text):
+        # Single characters are far quicker to look for than several in a row.
+        if text[:4] in _STARTS or (";" in text and "4" in text and ";base64," in text):
             return True
     return False
 
