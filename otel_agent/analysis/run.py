@@ -1,5 +1,6 @@
 """What analysis says about one run."""
 
+import time
 from typing import Literal
 
 import msgspec
@@ -73,3 +74,10 @@ class Run(msgspec.Struct):
 class AnalysedRun(msgspec.Struct):
     run: Run
     nodes: list[Node]  # each parent before its children, siblings by start time
+
+
+def lasted_ms(run: Run) -> float:
+    """A run's duration reaches only to its latest step, so one that hangs would look brief."""
+    if run.outcome != "running":
+        return run.duration_ms
+    return max(run.duration_ms, (time.time_ns() - run.start_time_unix_nano) / 1e6)

@@ -45,6 +45,8 @@ def test_a_running_run_grows_and_ends_while_a_note_is_being_typed(service, visit
         [run] = eventually(lambda: service.get("/api/runs", service=name, outcome="running")["runs"])
         listing = visit(service, f"/runs?service={name}")
         expect(listing.locator("#runs .outcome")).to_have_text("Running")
+        duration = listing.locator("#runs td.numeric").nth(1)
+        expect(duration, "time passes while no step ends").not_to_have_text(duration.inner_text())
         page = visit(service, f"/runs/{run['id']}")
         rows = page.locator("#rows .row")
         expect(rows).to_have_count(61)

@@ -1,12 +1,11 @@
 """Runs in brief: a table of many, or the figures and findings of one."""
 
-import time
 from collections.abc import Sequence
 from itertools import pairwise
 
 from otel_agent.analysis import wording
 from otel_agent.analysis.layout import Column, Line, Piece, Tone, table, wrapped
-from otel_agent.analysis.run import Finding, Outcome, Run
+from otel_agent.analysis.run import Finding, Outcome, Run, lasted_ms
 from otel_agent.analysis.tree_layout import NAME_LIMIT
 from otel_agent.cli.render.output import local_time
 
@@ -44,7 +43,7 @@ def runs_table(runs: Sequence[Run], width: int | None) -> list[Line]:
             [(wording.safe_line(run.name, NAME_LIMIT), "plain")],
             verdict(run),
             [(f"{run.steps:,}", "plain")],
-            [(wording.duration(elapsed_ms(run)), "plain")],
+            [(wording.duration(lasted_ms(run)), "plain")],
             [(_total_tokens(run), "plain")],
             [(wording.cost(run.cost_usd, run.unpriced_calls), "plain")],
             [(wording.safe_line(run.session or "", NAME_LIMIT), "faint")],
@@ -69,7 +68,7 @@ def remark(run: Run) -> str:
 
 
 def figures(run: Run) -> str:
-    said = [wording.duration(elapsed_ms(run)) + (" so far" if run.outcome == "running" else "")]
+    said = [wording.duration(lasted_ms(run)) + (" so far" if run.outcome == "running" else "")]
     said.append(wording.plural(run.steps, "step"))
     if run.model_calls:
         said.append("tokens unknown" if run.usage is None else f"{_total_tokens(run)} tokens")
@@ -98,10 +97,3 @@ def _telling_digits(ids: list[str]) -> int:
     ordered = sorted([*ids, "0" * 32])
     shared = max(32 - len(f"{int(one, 16) ^ int(other, 16):x}") for one, other in pairwise(ordered))
     return SHORT_ID if shared < SHORT_ID else shared + 4
-
-
-def elapsed_ms(run: Run) -> float:
-    """A run's duration reaches only to its latest step, so one that hangs would look brief."""
-    if run.outcome != "running":
-        return run.duration_ms
-    return max(run.duration_ms, (time.time_ns() - run.start_time_unix_nano) / 1e6)

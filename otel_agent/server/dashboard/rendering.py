@@ -10,7 +10,7 @@ import jinja2
 from starlette.responses import HTMLResponse
 
 from otel_agent.analysis import wording
-from otel_agent.analysis.run import FindingKind, Outcome
+from otel_agent.analysis.run import FindingKind, Outcome, lasted_ms
 from otel_agent.analysis.tree_layout import error_of
 from otel_agent.server.dashboard import text
 from otel_agent.server.dashboard.address import link, step_path
@@ -66,7 +66,9 @@ def _environment() -> jinja2.Environment:
     formats = (wording.cost, wording.duration, wording.money, wording.percent, wording.plural, wording.tokens)
     for function in (*formats, wording.safe_line, error_of, text.line, text.prose, text.as_json, text.moment):
         environment.filters[function.__name__] = function
-    environment.filters.update(parsed=parsed, for_shell=shlex.quote, label=_label, number="{:,}".format)
+    environment.filters.update(
+        lasted_ms=lasted_ms, parsed=parsed, for_shell=shlex.quote, label=_label, number="{:,}".format
+    )
     environment.globals.update(
         asset_url=_asset_url,
         link=link,
