@@ -30,13 +30,13 @@ def lock_upkeep(home: Path, wait: float = 0) -> Lock | None:
 def replace_segment(old: Segment, path: Path, blocks: Iterable[bytes]) -> None:
     """Put a new version in place of `old`, with the same age. A kill leaves one of the two whole."""
     with forks_postponed():
-        import gzip
+        from isal import igzip  # the same format as `gzip`, in a quarter of the time
 
     modified = old.path.stat().st_mtime_ns
     draft = path.with_name(path.name + _UNFINISHED)
     try:
         with open(draft, "wb", opener=open_private) as file:
-            packing = gzip.GzipFile("", "wb", 1, file) if path.suffix == ".gz" else nullcontext(file)
+            packing = igzip.IGzipFile("", "wb", 1, file) if path.suffix == ".gz" else nullcontext(file)
             with packing as target:
                 target.writelines(blocks)
             file.flush()
@@ -98,7 +98,7 @@ class Upkeep:
     def _tidy(self) -> None:
         while True:
             files = self._remove_oldest(self._files())
-            # Compressing costs more CPU than the rest of a step, so recent files are spared while few.
+            # Plain files are easier to read, so recent ones are spared while few.
             plain = [file for file in files if not file.segment.compressed and not file.is_newest]
             crowded = sum(file.size for file in plain) > self._cap // 8
             if not plain or not (crowded or plain[0].modified < time.time() - _PLAIN_SECONDS):
