@@ -17,6 +17,7 @@ _DATE = re.compile(
 )
 # Anthropic's alias for claude-sonnet-4-20250514 is claude-sonnet-4-0.
 _ZERO_MINOR = re.compile(r"^(claude-[a-z]+-\d+)-0$")
+_REVISION = re.compile(r"-v\d$")
 
 
 def without_route(name: str) -> str:
@@ -30,4 +31,10 @@ def plain_name(name: str) -> str:
     bare = _BEDROCK.sub(r"\g<model>", without_route(name))
     if "embedding" in bare and bare[-4:-1] == "-00":
         return bare  # text-embedding-004 and text-embedding-005 are different models
-    return _ZERO_MINOR.sub(r"\1", _DATE.sub("", bare)) or name
+    bare = _DATE.sub("", bare)
+    if bare.lower().startswith("claude-"):
+        # OpenRouter writes 4.5 for 4-5, and Vertex AI adds a revision.
+        bare = _ZERO_MINOR.sub(r"\1", _REVISION.sub("", bare.lower()).replace(".", "-"))
+    elif bare.lower().startswith("gpt-"):
+        bare = bare.lower().replace("gpt-35-", "gpt-3.5-")  # Azure's names have no dots
+    return bare or name

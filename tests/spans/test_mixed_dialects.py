@@ -5,6 +5,7 @@ from itertools import permutations
 
 import pytest
 
+from otel_agent.spans.model_names import plain_name
 from otel_agent.spans.record import Span
 from tests.support.totals import analyse_spans
 
@@ -89,3 +90,22 @@ def test_two_dialects_without_scopes_count_each_call_once(one, other):
 def test_a_usage_of_zeros_is_unknown_and_not_free(zeros):
     run = run_of((0, zeros))
     assert (run.usage, run.cost_usd, run.unpriced_calls) == (None, None, 1)
+
+
+@pytest.mark.parametrize("absent", ["llm.token_count.prompt", "llm.token_count.completion"])
+def test_a_count_that_is_left_out_follows_from_the_total(absent):
+    facts = CALL["openinference"] | {"llm.token_count.total": 1100}
+    del facts[absent]
+    assert run_of((0, facts)).cost_usd == pytest.approx(COST)
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["claude-sonnet-4-5", "anthropic/claude-sonnet-4.5", "claude-sonnet-4-5@20250929"],
+        ["claude-3-5-sonnet", "claude-3-5-sonnet-v2@20241022", "anthropic.claude-3-5-sonnet-20241022-v2:0"],
+        ["gpt-3.5-turbo", "azure/gpt-35-turbo", "GPT-3.5-Turbo-0125"],
+    ],
+)
+def test_resellers_spellings_of_a_model_are_one_name(spellings):
+    assert {plain_name(name) for name in spellings} == {spellings[0]}

@@ -247,3 +247,12 @@ def test_export_through_a_service_is_the_same_across_several_answers(tmp_path, h
 def test_importing_a_table_names_the_format_to_export_instead(runs, name):
     cli("export", "-o", name)
     assert "Export the runs as .jsonl" in cli("import", name, status=2).err
+
+
+def test_a_data_folder_is_imported_without_its_bookkeeping(home):
+    with RunningService(home) as service:
+        otel_agent.configure(otlp_endpoint=service.url)
+        otel_agent.trace_step(lambda: None)()
+        assert otel_agent.flush(timeout=60)
+        report = cli("import", home, "--home", "other", "--json").json
+    assert (report["new_spans"], report["problems"]) == (1, [])

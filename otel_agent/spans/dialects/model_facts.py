@@ -103,6 +103,9 @@ def _stated_usage(step: Step, attributes: Attributes, keys: Keys) -> Usage | Non
     cache_read = count(attributes[keys.cache_read_tokens]) or 0 if keys.cache_read_tokens else 0
     cache_write = count(attributes[keys.cache_write_tokens]) or 0 if keys.cache_write_tokens else 0
     reasoning = count(attributes[keys.reasoning_tokens]) or 0 if keys.reasoning_tokens else 0
+    if total and (read is None or written is None):
+        rest = max(total - (read or written or 0), 0)
+        read, written = (rest, written) if read is None else (read, rest)
     read, written, cached = read or 0, written or 0, cache_read + cache_write
     # Some emitters leave the cache out of the input, or the reasoning out of the output. That shows
     # where a part exceeds its whole, or where the stated total is larger by just that part.

@@ -86,7 +86,9 @@ def find_files(paths: Iterable[Path]) -> list[Path]:
     files: list[Path] = []
     for path in paths:
         if path.is_dir():
-            found = sorted(file for file in path.rglob("*") if _is_trace_file(file))
+            found = sorted(
+                file for file in path.rglob("*") if _is_trace_file(file) and not _is_bookkeeping(file)
+            )
             if not found:
                 raise UserError(f"{path} holds no {', '.join(SUFFIXES)} files. Name the files themselves.")
             files += found
@@ -101,6 +103,13 @@ def _is_trace_file(path: Path) -> bool:
     suffixes = [suffix.lower() for suffix in path.suffixes[-3:]]
     # Hidden files are editors' locks and macOS's metadata.
     return any(suffix in SUFFIXES for suffix in suffixes) and path.name[0] != "." and path.is_file()
+
+
+def _is_bookkeeping(path: Path) -> bool:
+    """Whether it is one of the files that a data folder holds besides its journal."""
+    folder = path.parent.parent if path.parent.name == "writers" else path.parent
+    is_ours = path.parent != folder or path.name == "service.json"
+    return is_ours and (folder / ".gitignore").exists()
 
 
 class Reader:
