@@ -224,8 +224,8 @@ def test_an_otlp_export_larger_than_the_limit_on_documents_is_read_back(tmp_path
     cli("export", "-o", tmp_path / "runs.json")
     text = (tmp_path / "runs.json").read_text(encoding="utf-8")
     monkeypatch.setattr(json_values, "MAX_CHARACTERS", len(text) - 1_000)
-    cli("import", tmp_path / "runs.json", "--home", "other")
-    assert everything("--home", "other") == everything()
+    cli("import", tmp_path / "runs.json", "--home", tmp_path / "other")
+    assert everything("--home", tmp_path / "other") == everything()
 
     (tmp_path / "cut.json").write_text("".join(text.splitlines(keepends=True)[:2]), encoding="utf-8")
     cut = read_file(tmp_path / "cut.json")
@@ -244,15 +244,15 @@ def test_export_through_a_service_is_the_same_across_several_answers(tmp_path, h
 
 
 @pytest.mark.parametrize("name", ["runs.csv", "runs.csv.gz", "runs.parquet"])
-def test_importing_a_table_names_the_format_to_export_instead(runs, name):
-    cli("export", "-o", name)
-    assert "Export the runs as .jsonl" in cli("import", name, status=2).err
+def test_importing_a_table_names_the_format_to_export_instead(tmp_path, runs, name):
+    cli("export", "-o", tmp_path / name)
+    assert "Export the runs as .jsonl" in cli("import", tmp_path / name, status=2).err
 
 
-def test_a_data_folder_is_imported_without_its_bookkeeping(home):
+def test_a_data_folder_is_imported_without_its_bookkeeping(tmp_path, home):
     with RunningService(home) as service:
         otel_agent.configure(otlp_endpoint=service.url)
         otel_agent.trace_step(lambda: None)()
         assert otel_agent.flush(timeout=60)
-        report = cli("import", home, "--home", "other", "--json").json
+        report = cli("import", home, "--home", tmp_path / "other", "--json").json
     assert (report["new_spans"], report["problems"]) == (1, [])
