@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from otel_agent.analysis.wording import safe_line, safe_text
+from otel_agent.control.clock import clock
 from otel_agent.control.replay.answers import Edited
 from otel_agent.control.replay.errors import ReplayMismatch
 from otel_agent.control.replay.recording import Call
@@ -29,7 +30,7 @@ class Stepper(Steerer):
         self._one_at_a_time = threading.RLock()
 
     def admit(self, step: Step) -> None:
-        with self._one_at_a_time:
+        with self._one_at_a_time, clock.paused():
             try:
                 call = self._replay.answer(step) if self._replay else None
             except ReplayMismatch as mismatch:

@@ -18,7 +18,7 @@ import msgspec
 from otel_agent.analysis.wording import safe_line
 from otel_agent.control.marks import tool_name
 from otel_agent.tracing.decorator import definition_of, trace_step
-from otel_agent.tracing.values.families import classify
+from otel_agent.tracing.values.families import lineage
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -161,7 +161,7 @@ def _is_json_type(hint: Any) -> bool:
 
 def _is_data_class(hint: Any) -> bool:
     return isinstance(hint, type) and (
-        issubclass(hint, enum.Enum) or dataclasses.is_dataclass(hint) or classify(hint).family == "pydantic"
+        issubclass(hint, enum.Enum) or dataclasses.is_dataclass(hint) or "pydantic.BaseModel" in lineage(hint)
     )
 
 

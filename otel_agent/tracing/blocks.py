@@ -1,5 +1,6 @@
 """Steps that are a `with` block rather than a function, and sessions."""
 
+import functools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,9 @@ from otel_agent.tracing.held_blocks import hold, restore_lost_blocks
 from otel_agent.tracing.step import Step
 
 _NOT_GIVEN: Any = object()
+
+# A block is defined anew each time it runs, and its definition keeps its masked name.
+_definition = functools.lru_cache(maxsize=256)(Definition)
 
 
 class Block:
@@ -57,7 +61,7 @@ def step(
     max_value_bytes: int | None = None,
 ) -> Block:
     """Record a `with` block as a step. The options are those of `trace_step`."""
-    return Block(Definition(str(name), kind, model, provider, max_value_bytes), input)
+    return Block(_definition(str(name), kind, model, provider, max_value_bytes), input)
 
 
 @contextmanager

@@ -91,7 +91,7 @@ class Calls:
         """End the step. Returns the text to hand back, or None if the error is to be raised."""
         step.leave()
         step.end(error)
-        if self._returns_errors and isinstance(error, Exception) and step.ending is None:
+        if self._returns_errors and isinstance(error, Exception) and step.ending in (None, "stopped"):
             return error_text(step, error)
         return None
 

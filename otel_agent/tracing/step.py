@@ -268,7 +268,8 @@ class Step:
         if not self.span.is_recording():
             return
         masker = self.recording.masker
-        if self.ending in (None, "interrupted") and self.definition.kind in REPLAYED_KINDS:
+        is_raised_again = self.ending in (None, "interrupted") or isinstance(error, Exception)
+        if is_raised_again and self.definition.kind in REPLAYED_KINDS:
             self.note_with_shape(names.ERROR_DETAILS, error)
         if self.ending is not None:
             return

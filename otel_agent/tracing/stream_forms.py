@@ -2,8 +2,8 @@
 
 import importlib
 import inspect
-from collections.abc import AsyncIterator, Iterator
-from typing import Any, Self
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from typing import Any, NamedTuple, Self
 
 from otel_agent.faults import UserError
 from otel_agent.tracing.values.families import label_of, lineage
@@ -26,6 +26,12 @@ _MODULES = {
         for role in ("", "Manager")
     },
 }
+
+
+class Stall(NamedTuple):
+    """Among a rebuilt stream's chunks: something for an asynchronous reader to wait for at that point."""
+
+    wait: Callable[[], Awaitable[None]]
 
 
 def form_of(result: object) -> str:
@@ -107,7 +113,7 @@ class _Chunks:
 
 class _SyncChunks(_Chunks, Iterator[object]):
     def __next__(self) -> object:
-        return next(self._chunks)
+        return next(chunk for chunk in self._chunks if type(chunk) is not Stall)
 
     def __enter__(self) -> Self:
         return self
@@ -122,7 +128,9 @@ class _SyncChunks(_Chunks, Iterator[object]):
 class _AsyncChunks(_Chunks, AsyncIterator[object]):
     async def __anext__(self) -> object:
         for chunk in self._chunks:
-            return chunk
+            if type(chunk) is not Stall:
+                return chunk
+            await chunk.wait()
         raise StopAsyncIteration
 
     async def __aenter__(self) -> Self:

@@ -29,22 +29,24 @@ def digest_of_object(owner: Any) -> bytes:
     key = id(owner)
     if (seen := _first_seen.get(key)) is not None and seen[0]() is owner:
         return seen[1]
-    if issubclass(type(owner), type):
+    kind: Any = type(owner)
+    if issubclass(kind, type):
         digest = _digest(Walker().plain(owner))
     else:
-        fields = fields_of(owner, classify(type(owner)))
-        digest = _digest([type(owner).__qualname__, Walker(_ROOM_FOR_FIELDS).plain(fields)])
+        fields = fields_of(owner, classify(kind))
+        digest = _digest([kind.__qualname__, Walker(_ROOM_FOR_FIELDS).plain(fields)])
     with suppress(TypeError):  # it takes no weak reference, so is read each time
         _first_seen[key] = weakref.ref(owner, lambda _, forget=_first_seen.pop: forget(key, None)), digest  # type: ignore[misc]
     return digest
 
 
 def digest_of_value(value: Any) -> bytes:
-    if type(value) is str or type(value) is bytes:
-        return xxh3_64_digest(value.encode(errors="surrogatepass") if type(value) is str else value)
+    kind: type = type(value)
+    if kind is str or kind is bytes:
+        return xxh3_64_digest(value.encode(errors="surrogatepass") if kind is str else value)
     walker = Walker(_ROOM_FOR_A_VALUE)
     plain = walker.plain(value)
-    if walker.shape == [LOST] and classify(type(value)).family == "object":
+    if walker.shape == [LOST] and classify(kind).family == "object":
         return digest_of_object(value)
     return _digest(plain)
 

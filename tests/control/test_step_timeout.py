@@ -246,3 +246,24 @@ def test_a_step_that_needs_its_callers_thread_can_keep_it(caplog):
         assert "same_thread=['query']" in caplog.text
         with guard(step_timeout=60, same_thread=[query]):
             assert query() == (1,)
+
+
+def test_a_coroutine_can_keep_its_callers_task_and_its_exit_reaches_its_caller():
+    @trace_step(kind="tool")
+    async def whose(seconds):
+        await asyncio.sleep(seconds)
+        return asyncio.current_task()
+
+    @trace_step(kind="tool")
+    async def leave():
+        raise SystemExit(3)
+
+    async def main():
+        with guard(step_timeout=60, same_thread=whose):
+            assert await whose(0) is asyncio.current_task()
+            with pytest.raises(SystemExit):
+                await leave()
+        with pytest.raises(StepTimeout), guard(step_timeout=0.05, same_thread=whose):
+            await whose(60)
+
+    asyncio.run(main())

@@ -41,7 +41,7 @@ def guard(
     allow_repeats: tools that the loop rule passes over, here and in findings.
     max_tokens, max_cost, max_duration: tokens, dollars and seconds, past which no step starts.
     step_timeout: seconds after which a step's caller gets `StepTimeout`.
-    same_thread: sync steps that `step_timeout` leaves on their caller's thread, and so cannot give up on.
+    same_thread: steps that `step_timeout` leaves on their caller's thread and task. Sync ones then run on.
     warn_only: log and record what would be stopped, and stop nothing.
     """
     if not isinstance(max_calls, Mapping | None):

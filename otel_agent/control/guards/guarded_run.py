@@ -125,8 +125,8 @@ class GuardedRun(Steerer):
         try:
             if deadline is None:
                 return await work()
-            is_in_pieces = names.OUTPUT_FORM in step.attributes
-            return await (deadline.run_in_place(work) if is_in_pieces else deadline.run_in_a_task(work))
+            stays = names.OUTPUT_FORM in step.attributes or step.definition.name in self._limits.same_thread
+            return await (deadline.run_in_place(work) if stays else deadline.run_in_a_task(work))
         except RunStopped:
             if self._has_no_block_around(step):
                 raise self._exceeded() from None

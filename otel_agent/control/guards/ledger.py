@@ -78,7 +78,8 @@ class Ledger:
     def add(self, step: Step) -> None:
         """Count a finished span's usage, less what its twins have been counted for."""
         # Twins overlap in time, so the work depends on how many calls run at once, not on the run's length.
-        beside = list(takewhile(lambda other: (other.end or 0) >= step.start, reversed(self._recent)))
+        since = self._start_of_its_request(step) if step.is_report else step.start
+        beside = list(takewhile(lambda other: (other.end or 0) >= since, reversed(self._recent)))
         if step.kind != "model":
             if beside or step.usage is None:
                 return  # an agent's usage is the sum of the calls in it, unless it holds none
@@ -97,6 +98,16 @@ class Ledger:
             self._enter(call, -1)
         if len(self._awaiting_a_price) > _MOST_AWAITING_A_PRICE:
             self.cost()
+
+    def _start_of_its_request(self, report: Step) -> int:
+        """A stream's report comes after its request has ended: the latest one that has no report yet."""
+        reports = 1
+        for other in reversed(self._recent):
+            if (other.emitter, other.model) == (report.emitter, report.model):
+                reports += 1 if other.is_report else -(other.usage is None and not other.failed)
+                if not reports:
+                    return other.start
+        return report.start
 
     def _enter(self, call: Step, sign: int) -> None:
         is_known = call.usage is not None

@@ -1,12 +1,12 @@
 """A run's counts, and which limits the next step would break."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from otel_agent.analysis.loops import CALLS, Asker, LoopWatch
 from otel_agent.analysis.wording import duration, money, plural
+from otel_agent.control.clock import clock
 from otel_agent.control.guards.errors import Spent
 from otel_agent.control.guards.ledger import Ledger
 from otel_agent.control.guards.limits import Limits
@@ -24,7 +24,7 @@ class Tally:
 
     def __init__(self, limits: Limits, home: Path) -> None:
         self._limits = limits
-        self._began = time.monotonic()
+        self._began = clock.now()
         self._steps = 0
         self._calls: Counter[str] = Counter()
         self.loops = LoopWatch(int(limits.max_repeats)) if limits.max_repeats else None
@@ -39,7 +39,7 @@ class Tally:
     def spent(self) -> Spent:
         ledger = self.ledger
         usd, unpriced = ledger.cost()
-        seconds = time.monotonic() - self._began
+        seconds = clock.now() - self._began
         return Spent(self._steps, ledger.tokens, usd, seconds, unpriced, ledger.calls_without_usage)
 
     def breaches(self, step: Facts, asker: Asker, is_new_call: bool) -> Iterator[tuple[str, str, str]]:
@@ -78,10 +78,7 @@ class Tally:
                     f"the run had spent {used}, over its budget of {money(limits.max_cost)}",
                     f"Raise max_cost to allow more{assumed}.",
                 )
-        if (
-            limits.max_duration is not None
-            and (seconds := time.monotonic() - self._began) > limits.max_duration
-        ):
+        if limits.max_duration is not None and (seconds := clock.now() - self._began) > limits.max_duration:
             yield (
                 "max_duration",
                 f"the run had lasted {duration(seconds * 1000)}, {over_its_time(limits.max_duration)}",

@@ -82,7 +82,10 @@ class Deadline:
         context, before = self._own_context()
 
         async def work_for_the_caller() -> T:
-            return await work()
+            try:
+                return await work()
+            except (SystemExit, KeyboardInterrupt) as error:
+                raise _Exit(error) from None
 
         task = asyncio.get_running_loop().create_task(work_for_the_caller(), context=context)
         until = time.monotonic() + self._left
@@ -92,11 +95,11 @@ class Deadline:
             if not task.cancel():
                 _forget(task)
                 raise
-            return await task
+            return await _outcome_of(task)
         self._left = until - time.monotonic()
         if task.done() or self.is_lifted:
             try:
-                return await task
+                return await _outcome_of(task)
             finally:
                 _hand_back(context, before)
         self.has_passed = True
@@ -135,6 +138,18 @@ class Deadline:
         if self._context is None or self.has_passed:
             self._context = contextvars.copy_context()
         return self._context, self._context.copy()
+
+
+class _Exit(Exception):
+    """Carries an exit to the step's caller. Out of a task, it would go straight out of the event loop."""
+
+
+async def _outcome_of(task: "asyncio.Task[T]") -> T:
+    try:
+        return await task
+    except _Exit as carrier:
+        error: BaseException = carrier.args[0]
+    raise error
 
 
 def _hand_back(context: contextvars.Context, before: contextvars.Context) -> None:

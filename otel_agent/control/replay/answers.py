@@ -2,11 +2,12 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Callable, Generator
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from typing import Any, NamedTuple
 
 from otel_agent.control.replay.classes import Classes
 from otel_agent.control.replay.errors import ReplayMismatch
+from otel_agent.control.replay.order import Order
 from otel_agent.control.replay.rebuild import Rebuilder
 from otel_agent.control.replay.recording import Call
 from otel_agent.faults import UserError
@@ -14,6 +15,7 @@ from otel_agent.privacy.marks import has_mask
 from otel_agent.spans import names
 from otel_agent.tracing.definition import Body
 from otel_agent.tracing.step import Step
+from otel_agent.tracing.stream_forms import Stall, rebuild
 
 RECORDED: Any = object()
 
@@ -34,10 +36,12 @@ class Answer:
         step: Step,
         call: Call,
         classes: Classes,
+        order: Order,
         refuse: Callable[[str], ReplayMismatch],
         instead: Any = RECORDED,
     ) -> None:
         self._call = call
+        self._order = order
         self._refuse = refuse
         attributes = call.span.attributes
         self._form = attributes.get(names.OUTPUT_FORM)
@@ -115,7 +119,11 @@ class Answer:
             return self._async_items
         if body == "coroutine" or self._call.span.attributes.get(names.OUTPUT_AWAITED):
             return self._awaited
-        return self._result
+        return self._in_its_turn
+
+    def _in_its_turn(self) -> Any:
+        self._order.wait_for_its_turn(self._call)
+        return self._result()
 
     def _result(self) -> Any:
         if self._form is None or (self._error is not None and self.value is None):
@@ -123,18 +131,23 @@ class Answer:
             return self.value
         if self._form in ("generator", "async_generator"):
             return self.stand_in(self._form)()
-        from otel_agent.tracing.stream_forms import rebuild
-
         try:
-            return rebuild(str(self._form), self._items(), self._parsed_as)
+            return rebuild(str(self._form), self._chunks(), self._parsed_as)
         except UserError as error:
             raise self._refuse(f"For {self._call.title}: {error}") from None
 
     async def _awaited(self) -> Any:
-        await asyncio.sleep(0)  # as the real call did, it lets other tasks have a turn
-        if self._form is None:
-            await self._wait_to_be_cancelled()
+        if _is_asyncio():
+            await asyncio.sleep(0)  # as the real call did, it lets other tasks have a turn
+            await self._order.await_its_turn(self._call)
+            if self._form is None:
+                await self._wait_to_be_cancelled()
         return self._result()
+
+    def _chunks(self) -> Iterator[Any]:
+        yield from self.value or ()
+        yield Stall(self._wait_to_be_cancelled)
+        self._raise_what_ended_it()
 
     def _items(self) -> Generator[Any, Any, Any]:
         for item in self.value or ():  # noqa: UP028 - `yield from` would pass `send` on to a list
@@ -159,6 +172,13 @@ class Answer:
         if self._ending is not None:
             ending = str(self._ending).replace("_", " ")
             raise self._refuse(f"The recording of {self._call.title} goes no further: it was {ending}.")
+
+
+def _is_asyncio() -> bool:
+    try:
+        return asyncio.current_task() is not None
+    except RuntimeError:
+        return False
 
 
 def _is_named_by(step: Step, kind: type) -> bool:

@@ -20,6 +20,7 @@ from otel_agent.control.replay.answers import RECORDED, Answer
 from otel_agent.control.replay.classes import Classes
 from otel_agent.control.replay.errors import IncompleteReplay, ReplayMismatch
 from otel_agent.control.replay.matching import Matcher
+from otel_agent.control.replay.order import Order
 from otel_agent.control.replay.plan import Plan
 from otel_agent.control.replay.recording import Call, load
 from otel_agent.faults import logger, warn_once
@@ -80,6 +81,8 @@ class Replay(Steerer):
         self.incomplete: list[str] = []
         self._classes = Classes()
         self._plan = plan
+        self._order = Order(plan.to_replay)
+        self._serving: dict[Step, Call] = {}
         self._ignore = ignore
         self._matcher: Matcher | None = None
         self._waiting = set(plan.to_replay)
@@ -161,7 +164,8 @@ class Replay(Steerer):
                     "Make it a function under @trace_step, and record the run again."
                 )
         else:
-            answer = Answer(step, call, self._classes, refuse, instead)
+            answer = Answer(step, call, self._classes, self._order, refuse, instead)
+            self._serving[step] = call
             step.stand_in = answer.stand_in(step.definition.body)
             if answer.flaws:
                 self._point_out(step, call, answer.flaws)
@@ -174,7 +178,12 @@ class Replay(Steerer):
                 trace.SpanContext(int(root.trace_id, 16), int(root.span_id, 16), is_remote=True)
             )
 
+    def note_ended(self, step: Step) -> None:
+        if (call := self._serving.pop(step, None)) is not None:
+            self._order.note_ended(call)
+
     def ended(self, step: Step) -> None:
+        self.note_ended(step)
         if step.parent is self._outer_step and step.error in self.hidden:
             self.hidden.clear()  # it has left the agent, and is the caller's to catch
 
@@ -256,6 +265,9 @@ class _NewThreads(Steerer):
         in_charge = [other for other in step.steerers if isinstance(other, Replay | _NewThreads)][-1]
         if in_charge is self and threading.current_thread() not in self._earlier:
             self._replay.answer(step)
+
+    def ended(self, step: Step) -> None:
+        self._replay.note_ended(step)
 
 
 def _only_reports(call: Call) -> bool:

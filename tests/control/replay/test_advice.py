@@ -2,10 +2,13 @@
 
 import asyncio
 import time
+import types
 
 import pytest
 
 from otel_agent import GuardrailExceeded, ReplayMismatch, guard, replay, trace_step
+from otel_agent.control.stepper import Stepper
+from otel_agent.tracing.steering import steered_by
 
 ran = []
 
@@ -71,3 +74,21 @@ def test_model_calls_that_nothing_recorded(caplog):
     with replay("last"):
         agent()
     assert "recorded no model step" in caplog.text
+
+
+def test_a_sub_agents_own_stop_goes_back_to_the_model_and_is_replayed():
+    delegate = trace_step("delegate", kind="tool", on_error="return")(lambda: guard(max_steps=1)(agent)())
+    manager = trace_step("manager", kind="agent")(lambda: delegate())
+    said = manager()
+    assert said.startswith("Error: GuardrailExceeded: Stopped before wait")
+    with replay("last"):
+        assert manager() == said
+    with pytest.raises(GuardrailExceeded), guard(max_steps=1):
+        manager()
+
+
+def test_time_at_a_prompt_is_not_held_against_the_run(monkeypatch):
+    monkeypatch.setattr("sys.stdin", types.SimpleNamespace(readline=lambda: time.sleep(1.6) or "r\n"))
+    with steered_by(Stepper()), guard(max_duration=1.5) as run:
+        agent()
+    assert run.spent.steps == 2
