@@ -32,7 +32,8 @@ def expect(tools: Iterable[Tool] | Tool, ordered: bool = False) -> None:
     Nothing is raised: the run is judged when it is read. A tool that is listed twice needs two calls.
     """
     masker = current_recording().masker
-    expected = tuple(capture_text(name, masker, _MAX_LABEL_BYTES) for name in tool_names(tools))
+    # Older SDKs drop a list that holds a subclass of str.
+    expected = tuple(str(capture_text(name, masker, _MAX_LABEL_BYTES)) for name in tool_names(tools))
     declared: Attributes = {names.EXPECTED_TOOLS: expected, names.EXPECTED_IN_ORDER: bool(ordered)}
     span = trace.get_current_span()
     stated = getattr(span, "attributes", None) or {}

@@ -34,6 +34,9 @@ class _Shield(SpanProcessor):
                 for name in _METHODS:
                     setattr(span, name, getattr(masking, name))
 
+    def force_flush(self, timeout_millis: int = 30000) -> bool:
+        return True  # older SDKs take the default, None, for a failure
+
 
 class _MaskingSpan:
     """Stands in for methods of one span: the SDK lets no event, link or status change once it is given."""
