@@ -82,7 +82,7 @@ class Workload:
         text = text or self.prose
         while True:
             messages, total = [{"role": "system", "content": text(600)}], 630
-            while total < size * 1.15:
+            while total < max(size * 1.15, 1000):
                 for role, length in ("user", (40, 400)), ("assistant", (200, 1500)):
                     content = text(self.random.randrange(*length))
                     messages.append({"role": role, "content": content})

@@ -5,15 +5,20 @@ import contextlib
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 import otel_agent
 from benchmarks.workloads import TOOLS, Workload
 from otel_agent import trace_step
+from otel_agent.export.segments import Mark, Segment, all_series, read_chunks
+from otel_agent.export.upkeep import replace_segment
+from otel_agent.home import find_home
 
 Job = tuple[Callable[[], object], float]
 
-_TEXT_BYTES = 2_000_000  # how much text each case of texts gets through, whatever the size of one
+# How many chunks or records a case gets through, and how many hundred bytes of text, whatever its size.
+ITEMS = 20_000
 
 
 class Case(NamedTuple):
@@ -97,7 +102,7 @@ def replayed_run(workload, steps):
 
 
 def _streams(make_chunk, kind, workload, chunks):
-    streams = [workload.prose(chunks * 8).split(" ")[:chunks] for _ in range(max(20_000 // chunks, 1))]
+    streams = [workload.prose(chunks * 8).split(" ")[:chunks] for _ in range(max(ITEMS // chunks, 1))]
     streams = [[make_chunk(f"{word} ") for word in words] for words in streams]
 
     @trace_step(kind=kind)
@@ -151,15 +156,28 @@ def model_steps(workload, history_bytes):
 
 
 def _texts(kind, workload, size):
-    texts = [getattr(workload, kind)(size) for _ in range(min(max(_TEXT_BYTES // size, 1), 2000))]
+    texts = [getattr(workload, kind)(size) for _ in range(min(max(ITEMS * 100 // size, 1), 2000))]
     read = trace_step("read", kind="tool")(lambda number: texts[number])
     return _agent(lambda: [read(n) and None for n in range(len(texts))]), len("".join(texts).encode()) / 1000
 
 
 def records(workload, count):
-    tables = [[workload.tool_call()[2] for _ in range(count)] for _ in range(max(20_000 // count, 1))]
+    tables = [[workload.tool_call()[2] for _ in range(count)] for _ in range(max(ITEMS // count, 1))]
     query = trace_step("query", kind="tool")(lambda number: tables[number])
     return _agent(lambda: [query(n) and None for n in range(len(tables))]), len(tables) * count
+
+
+def compression(workload, steps):
+    ask = trace_step("ask", kind="tool")(lambda messages: None)
+    for messages in islice(workload.histories(48_000), steps):
+        ask(messages)
+    otel_agent.flush(600)
+    chunks = [
+        chunk.lines for series in all_series(find_home()).values() for chunk in read_chunks(series, Mark())
+    ]
+    copy = Segment(Path("copy.jsonl"), 0, 0)
+    copy.path.touch()
+    return lambda: replace_segment(copy, Path("copy.jsonl.gz"), chunks), sum(map(len, chunks)) / 1000
 
 
 CASES = {
@@ -181,4 +199,5 @@ CASES = {
     "A result of digits": Case(partial(_texts, "digits"), 10_000, "bytes", "KB"),
     "A result of source code": Case(partial(_texts, "code"), 10_000, "bytes", "KB"),
     "A result with a secret every 400 bytes": Case(partial(_texts, "with_secrets"), 10_000, "bytes", "KB"),
+    "Compressing old journal files": Case(compression, 100, "large steps", "KB"),
 }

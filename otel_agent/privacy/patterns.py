@@ -80,7 +80,12 @@ SHAPES = (
         hint="PRIVATE KEY",
     ),
     Shape("jwt", r"(eyJ[\w-]{8,}\.[\w-]*\.[\w-]*(?:\.[\w-]+\.[\w-]+)?)", hint="eyJ[a-z0-9]"),
-    Shape("api_key", rf"{_WORD_START}({_PROVIDER_KEYS})", checks.looks_random),
+    Shape(
+        "api_key",
+        rf"{_WORD_START}({_PROVIDER_KEYS})",
+        checks.looks_random,
+        hint=rf"{_WORD_START}(?:{_PROVIDER_KEYS})".replace("{16,}", "{4}").replace("{20,}", "{4}"),
+    ),
     Shape("api_key", rf"{_WORD_START}({_CLOUD_KEYS})(?:$|[^A-Z0-9])"),
     Shape("api_key", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks|/bot/v2/hook)/([\w/-]{16,})"),
     # A variable of any service's name, which only its random value shows to be a secret.

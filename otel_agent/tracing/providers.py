@@ -39,7 +39,11 @@ def our_provider(found: trace.TracerProvider, service_name: str | None, install:
     if isinstance(found, TracerProvider) and found.resource.attributes[names.SERVICE_NAME] == service:
         return found
     provider = _OurProvider(
-        quick_sampler(), resource, id_generator=IndependentIds(), span_limits=_limits(), shutdown_on_exit=False
+        quick_sampler(),
+        resource,
+        id_generator=IndependentIds(),
+        span_limits=_limits(),
+        shutdown_on_exit=False,
     )
     if install and isinstance(found, trace.ProxyTracerProvider):
         trace.set_tracer_provider(provider)

@@ -1,8 +1,8 @@
 """Masks a growing history once. Each model call is given all that the one before was, and a little more."""
 
 import os
-from collections import deque
-from contextlib import suppress
+from bisect import bisect
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -10,8 +10,8 @@ import msgspec
 from otel_agent.privacy.masker import Masker
 
 SMALLEST_BYTES = 2048
-_LARGEST_BYTES = 2 << 20
-_MOST_REMEMBERED = 16
+_MOST_REMEMBERED = 64
+_MOST_REMEMBERED_BYTES = 8 << 20
 _DEEPEST = 3
 
 # Holds a history's place while what surrounds it is masked. Like a history, it is too long to be
@@ -28,7 +28,8 @@ class Histories:
 
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
-        self._recent: deque[tuple[bytes, str]] = deque(maxlen=_MOST_REMEMBERED)  # as given, and masked
+        # As given and as masked, newest first. The list is replaced and never changed, so it needs no lock.
+        self._recent: list[tuple[bytes, str]] = []
 
     def masked_json(self, plain: Any) -> str | None:
         """None if `plain` is better masked whole. Raises UnicodeEncodeError for half an emoji."""
@@ -45,22 +46,22 @@ class Histories:
         return "".join(pieces)
 
     def _masked(self, history: bytes) -> str:
-        for known in reversed(self._recent.copy()):
+        recent = self._recent
+        for known in recent:
             given, masked = known
             if history == given:
                 return masked
             if history[len(given) - 1 : len(given)] == b"," and history.startswith(memoryview(given)[:-1]):
                 added = self._masker.json(b"[" + history[len(given) :])
-                if not added.startswith("["):  # withheld
-                    return added
-                masked = f"{masked[:-1]},{added[1:]}"
-                with suppress(ValueError):  # another thread was first
-                    self._recent.remove(known)
+                masked = f"{masked[:-1]},{added[1:]}" if added.startswith("[") else added
+                recent = [other for other in recent if other is not known]
                 break
         else:
             masked = self._masker.json(history)
-        if len(history) <= _LARGEST_BYTES and masked.endswith("]"):
-            self._recent.append((history, masked))
+        if masked.startswith("["):  # not withheld
+            recent = [(history, masked), *recent[: _MOST_REMEMBERED - 1]]
+            totals = list(accumulate([len(given) for given, _ in recent]))
+            self._recent = recent[: bisect(totals, _MOST_REMEMBERED_BYTES)]
         return masked
 
 
