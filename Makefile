@@ -19,8 +19,9 @@ lint: .venv/has-dev
 tools: .venv/has-dev
 	for installer in .ci/tools/*; do PATH="$(CURDIR)/$(BIN):$$PATH" bash "$$installer" || exit 1; done
 
+# BENCH=--write also puts the figures into docs/performance.md.
 bench: .venv/has-dev
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(BENCH)
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
