@@ -24,7 +24,7 @@ def measure(plan: Plan) -> Table:
             costs = [figure(cost, f"µs a {case.per}") for cost in (usual, tenfold)]
             rows.append([name, f"{size:,} {case.of}", *costs, times(tenfold / usual)])
     header = ["Work", "Usual size", "CPU", "At ten times the size", "Ratio"]
-    return Table(header, rows, f"Medians of {rounds} rounds.")
+    return Table(header, rows, f"Rounds: {rounds}.")
 
 
 def _run(plan: Plan, sink: Sink, name: str, size: int) -> Figures:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from otel_agent.export.backlog import undelivered_in
 from otel_agent.export.drops import Drops
@@ -36,7 +36,8 @@ def replace_segment(old: Segment, path: Path, blocks: Iterable[bytes]) -> None:
     draft = path.with_name(path.name + _UNFINISHED)
     try:
         with open(draft, "wb", opener=open_private) as file:
-            packing = igzip.IGzipFile("", "wb", 1, file) if path.suffix == ".gz" else nullcontext(file)
+            gzip_file: Any = igzip.IGzipFile  # it has no annotations
+            packing = gzip_file("", "wb", 1, file) if path.suffix == ".gz" else nullcontext(file)
             with packing as target:
                 target.writelines(blocks)
             file.flush()

@@ -1,9 +1,9 @@
 """Cutting a value down to a size, visibly. Equal values stay equal, and different ones different."""
 
-from hashlib import blake2b
 from typing import Any
 
 import msgspec
+from xxhash import xxh3_64_hexdigest
 
 _MARK_BYTES = 64  # room for a mark, with its quotes and separators
 _SMALLEST_SHARE = 256  # with less than this an item shows nothing useful, so later items are dropped
@@ -23,16 +23,17 @@ def cut_json(encoded: str, max_bytes: int) -> str:
 
     Text that is not JSON, or is nested too deeply to read, is cut as text.
     """
-    if len(encoded.encode()) <= max_bytes:
+    data = encoded.encode()
+    if len(data) <= max_bytes:
         return encoded
     try:
-        return msgspec.json.encode(_shrink(msgspec.json.decode(encoded), max_bytes)).decode()
+        return msgspec.json.encode(_shrink(msgspec.json.decode(data), max_bytes)).decode()
     except (msgspec.DecodeError, RecursionError):
         return cut_text(encoded, max_bytes)
 
 
 def _mark(count: int, unit: str, whole: bytes) -> str:
-    return f"…[cut: {count} more {unit}, {blake2b(whole, digest_size=6).hexdigest()}]"
+    return f"…[cut: {count} more {unit}, {xxh3_64_hexdigest(whole)[:12]}]"
 
 
 def _size(value: Any) -> int:

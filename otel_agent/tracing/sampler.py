@@ -19,7 +19,8 @@ class _QuickDefault(Sampler):
         return DEFAULT_ON.should_sample(parent_context, *args, **kwargs)
 
     def get_description(self) -> str:
-        return DEFAULT_ON.get_description()
+        default: Sampler = DEFAULT_ON
+        return default.get_description()
 
 
 def quick_sampler() -> Sampler | None:

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from otel_agent import Masking, trace_step
@@ -36,6 +36,8 @@ SURROUNDINGS = [
 @pytest.mark.parametrize("masking", [None, Masking(fields=["messages"]), Masking(hook=str.upper)])
 @settings(derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(values | st.dictionaries(keys, values, max_size=3), max_size=8))
+@example([{"type": "string", "default": PASSWORD}])
+@example(["--token", {}, PASSWORD, {"name": "password"}, {"value": PASSWORD}])
 def test_a_growing_history_is_masked_as_it_would_be_whole(home, masking, items):
     masker = masker_for(home, masking)
     histories = Histories(masker)
