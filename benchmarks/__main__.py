@@ -1,18 +1,22 @@
 """Runs the benchmarks and prints their tables in Markdown."""
 
 import tempfile
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import click
 
 from benchmarks import report
 from benchmarks.harness import ROOT, Plan, WrongResult, progress
 
-# Each module has `measure(plan: Plan) -> report.Table`.
+# Each is a function from a `Plan` to a `report.Table`.
 PARTS = {
-    "tracer": "benchmarks.tracer.against_peer",
-    "wide": "benchmarks.tracer.wide",
+    "tracer": "benchmarks.tracer.against_peer:measure",
+    "wide": "benchmarks.tracer.wide:measure",
+    "service": "benchmarks.service.against_peers:measure",
+    "service-wide": "benchmarks.service.wide:measure",
+    "duckdb": "benchmarks.service.large:measure_duckdb",
+    "clickhouse": "benchmarks.service.large:measure_clickhouse",
 }
 
 PAGE = ROOT / "docs" / "performance.md"
@@ -29,9 +33,17 @@ PAGE = ROOT / "docs" / "performance.md"
 @click.option(
     "--only", default="", help="Only the rows whose name holds this text, in parts that can choose."
 )
+@click.option("--load-minutes", default=30.0, help="A large store stops growing after this long.")
 @click.option("--write", is_flag=True, help="Put the tables into docs/performance.md.")
 def main(
-    parts: tuple[str, ...], quick: bool, peers: bool, rounds: int | None, seed: int, only: str, write: bool
+    parts: tuple[str, ...],
+    quick: bool,
+    peers: bool,
+    rounds: int | None,
+    seed: int,
+    only: str,
+    load_minutes: float,
+    write: bool,
 ) -> None:
     """Measure the named parts, or all of them."""
     if write and (quick or only or not peers):
@@ -40,8 +52,8 @@ def main(
         progress(f"Measuring {part}")
         with tempfile.TemporaryDirectory(prefix="otel-agent-bench-") as scratch:
             try:
-                table = import_module(PARTS[part]).measure(
-                    Plan(Path(scratch), quick, peers, rounds, seed, only)
+                table = resolve_name(PARTS[part])(
+                    Plan(Path(scratch), quick, peers, rounds, seed, only, load_minutes)
                 )
             except WrongResult as error:
                 raise click.ClickException(str(error)) from None

@@ -40,6 +40,7 @@ class Plan:
     chosen_rounds: int | None = None
     seed: int = 1
     only: str = ""
+    load_minutes: float = 30
 
     def size(self, usual: T, quick: T) -> T:
         return quick if self.quick else usual

@@ -41,3 +41,4 @@ def uv(*arguments: object) -> None:
 
 
 TRACELOOP = Peer("traceloop", ("traceloop-sdk==0.62.4", "httpx"))
+MLFLOW = Peer("mlflow", ("mlflow==3.19.*",))
