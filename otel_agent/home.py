@@ -7,6 +7,8 @@ from pathlib import Path
 HOME_VARIABLE = "OTEL_AGENT_HOME"
 DEFAULT_HOME = ".otel-agent"
 
+_BINARY: int = getattr(os, "O_BINARY", 0)  # Windows only
+
 
 def find_home(home: str | os.PathLike[str] | None = None) -> Path:
     """The data folder's absolute path, so that a later `chdir` does not move it. Creates nothing."""
@@ -19,3 +21,8 @@ def prepare_home(home: Path) -> Path:
     with suppress(FileExistsError), open(home / ".gitignore", "x", encoding="utf-8") as ignore_file:
         ignore_file.write("*\n")
     return home
+
+
+def open_private(path: str | Path, flags: int) -> int:
+    """`os.open` for a file that only its owner may read. Also an `opener` for `open`."""
+    return os.open(path, flags | _BINARY, 0o600)

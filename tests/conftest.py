@@ -22,9 +22,9 @@ os.environ.update(
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """Each test has a data folder of its own, and none of the developer's OTEL_ settings."""
+    """Each test has a data folder of its own, and none of the developer's OTEL_ or terminal settings."""
     for name in list(os.environ):
-        if name.startswith("OTEL_"):
+        if name.startswith("OTEL_") or name in ("COLUMNS", "FORCE_COLOR", "NO_COLOR"):
             monkeypatch.delenv(name)
     folder = tmp_path / "home"
     monkeypatch.setenv("OTEL_AGENT_HOME", str(folder))

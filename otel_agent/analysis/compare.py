@@ -8,7 +8,6 @@ import msgspec
 from otel_agent.analysis import wording
 from otel_agent.analysis.align import Match, align, gaps
 from otel_agent.analysis.comparable import Reader, signs_of_masking_key
-from otel_agent.analysis.findings.case import listed
 from otel_agent.analysis.line_diff import changed_lines
 from otel_agent.analysis.run import AnalysedRun, Node, Run
 from otel_agent.spans import names
@@ -227,4 +226,4 @@ def _difference_at(pair: Pair) -> str:
         where = f"step {side.number}" if side.number else "the root"
     parts = [change.part for change in pair.changes]
     verb = "differs" if len(parts) == 1 and parts != ["arguments"] else "differ"
-    return f"{where}: the {listed(parts)} of {name} {verb}"
+    return f"{where}: the {wording.listed(parts)} of {name} {verb}"

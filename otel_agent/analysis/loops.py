@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 
 from otel_agent.analysis.run import Node
-from otel_agent.spans.step import Step
+from otel_agent.spans.step import TOOL_KINDS, Step
 
 REPEATS_IN_A_FINDING = 3
 LONGEST_CYCLE = 32  # distinct calls; this bounds the work for each step
@@ -20,7 +20,6 @@ LONGEST_WAIT = 20
 # What a chat format adds to the prompt around the messages of one round.
 _TOKENS_AROUND_REPLIES = 32
 
-CALLS = frozenset({"tool", "retrieval"})
 _SPEAKERS = frozenset({"model", "agent", "plan", "turn"})
 
 # The agent or tool on whose behalf a call is made: its name and the digest of its input.
@@ -91,7 +90,7 @@ class LoopWatch:
 
     def add(self, step: Step, asker: Asker) -> int:
         """Return how many steps of this one's sequence, back from it, make a loop, or 0."""
-        if step.kind in CALLS:
+        if step.kind in TOOL_KINDS:
             if self._last_end:
                 self._stop_listening()
             return _add_to(self._calls, step, asker)
@@ -108,7 +107,7 @@ class LoopWatch:
 
     def would_repeat(self, step: Step, asker: Asker) -> bool:
         """Whether a step that is about to start is one more round of a loop."""
-        track = self._calls if step.kind in CALLS else self._speakers.get(step.kind)
+        track = self._calls if step.kind in TOOL_KINDS else self._speakers.get(step.kind)
         if track is None or repeats_allowed(step):
             return False
         for name, arguments, its_asker, _ in track.loop:
@@ -166,7 +165,7 @@ def repeats_allowed(step: Step) -> bool:
 
 def asker_inside(step: Step, asker: Asker) -> Asker:
     """Who asks for the calls that are made inside `step`, given who asked for `step`."""
-    return (step.name, step.asked) if step.kind == "agent" or step.kind in CALLS else asker
+    return (step.name, step.asked) if step.kind == "agent" or step.kind in TOOL_KINDS else asker
 
 
 def finished_steps(nodes: Sequence[Node]) -> Iterator[tuple[int, Step, Asker]]:
@@ -188,7 +187,7 @@ def find_loops(nodes: Sequence[Node]) -> list[list[int]]:
     sequences: dict[str, list[int]] = {}
     stretches: dict[str, list[tuple[int, int]]] = {}
     for index, step, asker in finished_steps(nodes):
-        sequence = "tool" if step.kind in CALLS else step.kind
+        sequence = "tool" if step.kind in TOOL_KINDS else step.kind
         members = sequences.setdefault(sequence, [])
         members.append(index)
         if length := watch.add(step, asker):
@@ -208,7 +207,7 @@ def find_loops(nodes: Sequence[Node]) -> list[list[int]]:
 def _may_have_loops(nodes: Sequence[Node]) -> bool:
     """A quick test that clears most runs: too few steps repeat another's outcome."""
     outcomes = [
-        (step.name, step.kind in CALLS and step.asked, step.output_size != 0 and step.output_digest)
+        (step.name, step.kind in TOOL_KINDS and step.asked, step.output_size != 0 and step.output_digest)
         for node in nodes
         if (step := node.step).output_digest is not None or step.failed
     ]
@@ -223,19 +222,10 @@ def _was_a_wait(nodes: Sequence[Node], sequence: list[int], start: int, stop: in
         return False
     after = nodes[sequence[stop]].step
     return (
-        after.kind in CALLS
+        after.kind in TOOL_KINDS
         and not any(call.failed for call in (*calls, after))
         and answers.get((after.name, after.asked), after.output_digest) != after.output_digest
     )
-
-
-def end_of_subtree(nodes: Sequence[Node], index: int) -> int:
-    """The index just past the last step inside `nodes[index]`."""
-    depth = nodes[index].depth
-    index += 1
-    while index < len(nodes) and nodes[index].depth > depth:
-        index += 1
-    return index
 
 
 def repeats_of(nodes: Sequence[Node]) -> dict[int, int]:
@@ -245,7 +235,7 @@ def repeats_of(nodes: Sequence[Node]) -> dict[int, int]:
         firsts: dict[Hashable, int] = {}
         for index in loop:
             step, number = nodes[index].step, nodes[index].number
-            asked = step.asked if step.kind in CALLS else None
+            asked = step.asked if step.kind in TOOL_KINDS else None
             first = firsts.setdefault((step.name, asked, step.failed, step.output_digest), number)
             if first != number:
                 repeats[number] = first

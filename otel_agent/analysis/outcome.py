@@ -5,6 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from otel_agent.analysis.run import Finding, Node, Outcome
+from otel_agent.analysis.wording import error_text
 from otel_agent.spans.step import Step
 
 
@@ -35,7 +36,7 @@ def judge(nodes: list[Node], findings: list[Finding], is_alive: Callable[[str], 
 
     roots = [top for top in tops if top.parent_id is None] or [top for top in tops if top.remote_parent]
     if failed := next((root for root in roots if root.failed), None) or _failed_last_agent(nodes, roots):
-        return Verdict("failed", _error_text(failed))
+        return Verdict("failed", error_text(failed.error_type, failed.error_message) or None)
     if opened:
         writers = {step.writer for step in opened if step.writer}
         latest = max(reversed(opened), key=lambda step: step.start)
@@ -70,10 +71,3 @@ def _awaits_a_root(tops: list[Step], roots: list[Step]) -> bool:
     if roots[0].parent_id is None:
         return False
     return not {top.service for top in tops} <= {root.service for root in roots}
-
-
-def _error_text(step: Step) -> str | None:
-    error_type, message = step.error_type, step.error_message
-    if error_type and message and not message.startswith(error_type):
-        return f"{error_type}: {message}"
-    return message or error_type

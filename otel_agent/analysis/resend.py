@@ -7,7 +7,7 @@ import msgspec
 from otel_agent.spans import names
 from otel_agent.spans.providers.messages import read_messages
 from otel_agent.spans.providers.requests import read_tools
-from otel_agent.spans.providers.shapes import Object, objects_in, present
+from otel_agent.spans.providers.shapes import Object, as_string, objects_in, present
 from otel_agent.spans.record import Span
 from otel_agent.spans.step import Content
 
@@ -143,12 +143,8 @@ def _parts(message: Object, *kinds: str) -> list[Object]:
     return [part for part in objects_in(message.get("parts")) if part.get("type") in kinds]
 
 
-def _as_string(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else msgspec.json.encode(value).decode()
-
-
 def _text(message: Object) -> str:
-    return "\n".join(_as_string(part.get("content")) for part in _parts(message, "text"))
+    return "\n".join(as_string(part.get("content")) for part in _parts(message, "text"))
 
 
 def _as_arguments(part: Object) -> Object:
@@ -159,14 +155,14 @@ def _as_arguments(part: Object) -> Object:
 def _openai(message: Object) -> list[Object]:
     """Each tool result is a message of its own."""
     sent: list[Object] = [
-        {"role": "tool", "tool_call_id": part.get("id"), "content": _as_string(part.get("response"))}
+        {"role": "tool", "tool_call_id": part.get("id"), "content": as_string(part.get("response"))}
         for part in _parts(message, "tool_call_response")
     ]
     calls = [
         {
             "id": part.get("id"),
             "type": "function",
-            "function": {"name": part.get("name"), "arguments": _as_string(part.get("arguments") or {})},
+            "function": {"name": part.get("name"), "arguments": as_string(part.get("arguments") or {})},
         }
         for part in _parts(message, "tool_call")
     ]
@@ -192,7 +188,7 @@ def _anthropic(message: Object) -> Object:
     for part in _parts(message, *_CONVERTED):
         match part["type"]:
             case "text":
-                blocks.append({"type": "text", "text": _as_string(part.get("content"))})
+                blocks.append({"type": "text", "text": as_string(part.get("content"))})
             case "uri":
                 kind = "document" if part.get("modality") == "document" else "image"
                 blocks.append({"type": kind, "source": {"type": "url", "url": part.get("uri")}})
@@ -210,7 +206,7 @@ def _anthropic(message: Object) -> Object:
                     {
                         "type": "tool_result",
                         "tool_use_id": part.get("id"),
-                        "content": _as_string(part.get("response")),
+                        "content": as_string(part.get("response")),
                     }
                 )
     return {"role": "assistant" if message.get("role") == "assistant" else "user", "content": blocks}
@@ -232,7 +228,7 @@ def _gemini(messages: list[Object]) -> list[Object]:
         for part in _parts(message, *_CONVERTED):
             match part["type"]:
                 case "text":
-                    parts.append({"text": _as_string(part.get("content"))})
+                    parts.append({"text": as_string(part.get("content"))})
                 case "uri":
                     parts.append(
                         {"fileData": present({"fileUri": part.get("uri"), "mimeType": part.get("mime_type")})}

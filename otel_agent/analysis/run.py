@@ -1,6 +1,7 @@
 """What analysis says about one run."""
 
 import time
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -81,3 +82,12 @@ def lasted_ms(run: Run) -> float:
     if run.outcome != "running":
         return run.duration_ms
     return max(run.duration_ms, (time.time_ns() - run.start_time_unix_nano) / 1e6)
+
+
+def end_of_subtree(nodes: Sequence[Node], index: int) -> int:
+    """The index just past the last step inside `nodes[index]`."""
+    depth = nodes[index].depth
+    index += 1
+    while index < len(nodes) and nodes[index].depth > depth:
+        index += 1
+    return index

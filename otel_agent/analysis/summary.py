@@ -8,10 +8,9 @@ from otel_agent.analysis.findings.find import find_all
 from otel_agent.analysis.outcome import judge
 from otel_agent.analysis.run import AnalysedRun, Node, Run
 from otel_agent.analysis.tree import build_tree
-from otel_agent.analysis.twins.merge import CALL_KINDS
 from otel_agent.analysis.walk import time_order
 from otel_agent.spans.prices import Prices
-from otel_agent.spans.step import Step
+from otel_agent.spans.step import CALL_KINDS, Step
 from otel_agent.spans.usage import Usage
 
 _SESSION, _USER = attrgetter("session"), attrgetter("user")

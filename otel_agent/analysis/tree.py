@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from otel_agent.analysis.run import Node
 from otel_agent.analysis.twins.call import Call
-from otel_agent.analysis.twins.merge import CALL_KINDS, find_calls, may_have_twins
+from otel_agent.analysis.twins.merge import find_calls, may_have_twins
 from otel_agent.analysis.walk import STILL_OPEN, in_preorder
 from otel_agent.spans import names
-from otel_agent.spans.step import Step
+from otel_agent.spans.step import CALL_KINDS, Step
 
 
 def build_tree(steps: Iterable[Step]) -> list[Node]:

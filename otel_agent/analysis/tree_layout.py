@@ -91,11 +91,7 @@ def step_label(row: StepRow) -> Line:
 
 def error_of(row: StepRow) -> str:
     """Why a step failed, on one line; empty if it did not fail or did not say."""
-    if not row.failed:
-        return ""
-    kind, message = row.error_type or "", row.error_message or ""
-    text = message if message.startswith(kind) else f"{kind}: {message}" if message else kind
-    return wording.safe_line(text, 300)
+    return wording.safe_line(wording.error_text(row.error_type, row.error_message), 300) if row.failed else ""
 
 
 def spent_cells(spent: Spent, tone: Tone) -> list[Line]:

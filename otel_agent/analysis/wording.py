@@ -1,6 +1,7 @@
 """Figures and users' text as people read them, the same in findings, the terminal and the dashboard."""
 
 import re
+from collections.abc import Iterable
 from math import floor, log10
 
 UNKNOWN = "unknown"
@@ -77,6 +78,22 @@ def percent(share: float | None) -> str:
 def plural(number: int, noun: str, nouns: str | None = None) -> str:
     """Such as "1 step" or "1,200 steps". Give `nouns` where adding an s is wrong."""
     return f"{number:,} {noun if abs(number) == 1 else nouns or noun + 's'}"
+
+
+def listed(names: Iterable[str]) -> str:
+    """Such as "a, b and c": each name once, and only the first few."""
+    distinct = list(dict.fromkeys(names))
+    shown = [safe_line(name, 60) for name in distinct[:4]]
+    if len(distinct) > len(shown):
+        shown.append(f"{len(distinct) - len(shown):,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def error_text(error_type: str | None, message: str | None) -> str:
+    """Such as "KeyError: 'city'". Some emitters' messages start with the type already."""
+    if error_type and message and not message.startswith(error_type):
+        return f"{error_type}: {message}"
+    return message or error_type or ""
 
 
 def safe_text(text: str) -> str:

@@ -1,12 +1,10 @@
-"""otel-agent copy-store"""
-
-import sys
-from contextlib import closing, nullcontext
+from contextlib import closing
 
 import click
 
 from otel_agent.analysis.wording import plural, safe_line
 from otel_agent.cli.options import home_option
+from otel_agent.cli.render.progress import progress_bar
 from otel_agent.faults import UserError
 from otel_agent.home import find_home
 from otel_agent.server.presence import find_service
@@ -42,11 +40,7 @@ def command(target: str, source: str | None, home: str | None) -> None:
             origin.catch_up()
         origin.settle()
         stats = origin.stats(Filter())
-        with (
-            click.progressbar(length=stats.runs.count, file=sys.stderr)
-            if sys.stderr.isatty()
-            else nullcontext() as bar
-        ):
-            origin.copy_to(destination, bar.update if bar else lambda runs: None)
+        with progress_bar("Copying", stats.runs.count) as advance:
+            origin.copy_to(destination, advance)
         copied = f"{plural(stats.runs.count, 'run')} with {plural(stats.spans, 'span')}"
         click.echo(f"Copied {copied} to {safe_line(destination.place)}.")

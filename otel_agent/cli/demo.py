@@ -1,5 +1,3 @@
-"""`otel-agent demo`."""
-
 import socket
 import subprocess
 import sys
@@ -14,9 +12,9 @@ from otel_agent.cli.options import home_option
 from otel_agent.faults import UserError
 from otel_agent.home import find_home
 from otel_agent.server.presence import Presence, find_service
+from otel_agent.server.settings import DEFAULT_PORT
 
 _SERVICE_NAME = "otel-agent-demo"
-_USUAL_PORT = 4319
 
 
 @click.command("demo")
@@ -84,8 +82,8 @@ def _service_starting(folder: Path) -> Iterator["subprocess.Popen[str] | None"]:
 
 
 def _port() -> int:
-    with suppress(OSError), socket.create_server(("127.0.0.1", _USUAL_PORT)):
-        return _USUAL_PORT
+    with suppress(OSError), socket.create_server(("127.0.0.1", DEFAULT_PORT)):
+        return DEFAULT_PORT
     return 0
 
 

@@ -1,9 +1,8 @@
-"""`otel-agent doctor`."""
-
 import click
 
 from otel_agent.analysis.layout import Line, wrapped
 from otel_agent.analysis.wording import plural, safe_line
+from otel_agent.cli.failures import CHECK_FAILED
 from otel_agent.cli.options import home_option, json_option
 from otel_agent.cli.render.output import show, show_json, width
 from otel_agent.export.diagnosis import Diagnosis, diagnose
@@ -25,7 +24,7 @@ def command(url: str | None, home: str | None, as_json: bool) -> None:
     else:
         show([*_facts(found), [], *_problems(found)])
     if found.problems:
-        raise SystemExit(1)
+        raise SystemExit(CHECK_FAILED)
 
 
 def _facts(found: Diagnosis) -> list[Line]:
@@ -53,11 +52,8 @@ def _facts(found: Diagnosis) -> list[Line]:
         }
     facts["Backlog"] = plural(sum(backlog.spans for backlog in found.backlog), "span")
     facts["Dropped"] = ", ".join(f"{count:,} ({cause})" for cause, count in found.drops.items()) or "none"
-    return [
-        line
-        for label, text in facts.items()
-        for line in wrapped([(label.ljust(14), "faint")], safe_line(text), "plain", width())
-    ]
+    # Not wrapped, so that a path or a URL can be copied whole.
+    return [[(label.ljust(14), "faint"), (safe_line(text), "plain")] for label, text in facts.items()]
 
 
 def _problems(found: Diagnosis) -> list[Line]:

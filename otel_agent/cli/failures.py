@@ -12,7 +12,7 @@ from otel_agent.faults import UserError
 
 DEBUG_VARIABLE = "OTEL_AGENT_DEBUG"
 
-CHECK_FAILED = 1  # the command ran, but a threshold was passed or some input was left out
+CHECK_FAILED = 1  # the command ran, but found a problem or left something undone
 BAD_INPUT = 2
 OUR_FAULT = 70
 # As a shell reports a program that SIGINT or SIGPIPE ended.

@@ -18,6 +18,7 @@ from otel_agent.cli.source import open_source, url_option
 from otel_agent.faults import UserError
 from otel_agent.home import find_home
 from otel_agent.spans.record import Span
+from otel_agent.spans.times import LAST_NANOSECOND
 from otel_agent.store.views import Filter, NotFound, Queries
 
 if TYPE_CHECKING:
@@ -123,7 +124,7 @@ def _tallied(items: Iterable["Span | Problem"], report: Report, starts: dict[str
 
 def _count_absent(source: Queries, starts: dict[str, int]) -> int:
     """One listing finds nearly all of the runs; the rest are asked for by id."""
-    window = Filter(since=min(starts.values()), until=min(max(starts.values()) + 1, 2**63 - 1))
+    window = Filter(since=min(starts.values()), until=min(max(starts.values()) + 1, LAST_NANOSECOND))
     listed = source.runs(window, limit=EVERY_RUN).runs
     absent = 0
     for run in starts.keys() - {run.id for run in listed}:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from otel_agent.cli.failures import one_line_errors, say_error
+from otel_agent.cli.failures import INTERRUPTED, one_line_errors, say_error
 from otel_agent.cli.streams import prepare_streams
 
 # Each is `command` in the module of its name; `import` is a keyword, hence `import_`.
@@ -78,5 +78,5 @@ def main() -> None:
         say_error(error.format_message())
         status = error.exit_code
     except click.Abort:
-        status = 130
+        status = INTERRUPTED
     sys.exit(status)

@@ -1,5 +1,3 @@
-"""otel-agent prune"""
-
 import click
 
 from otel_agent.analysis.wording import plural

@@ -1,5 +1,3 @@
-"""`otel-agent replay`."""
-
 import re
 import sys
 import tempfile
@@ -44,23 +42,23 @@ def command(
     RUN is an id, its start, "last" or an exported file: otel-agent replay last -- python agent.py
     """
     from otel_agent.control.replay.recording import names_a_file
-    from otel_agent.control.replay.whole_process import Order, Report
+    from otel_agent.control.replay.whole_process import Instructions, Report
 
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(run).absolute() if names_a_file(run) else _fetched(run, home, url, Path(scratch))
         reports_file = Path(scratch, "reports.jsonl")
         reports_file.touch()
         pairs = [(_choice(choice), text) for choice, _, text in (pair.partition("=") for pair in substitute)]
-        order = Order(
+        instructions = Instructions(
             str(file), until, [*map(_choice, live)], pairs, [*ignore], [*ignore_text], step, str(reports_file)
         )
         try:
-            planned = order.load()
+            planned = instructions.load()
         except msgspec.DecodeError as error:
             raise UserError(f"""--substitute takes STEP=JSON, such as 3='"sunny"': {error}""") from None
         except re.error as error:
             raise UserError(f"--ignore-text takes a regular expression: {error}.") from None
-        code = run_program(program, home, **{REPLAY_VARIABLE: msgspec.json.encode(order).decode()})
+        code = run_program(program, home, **{REPLAY_VARIABLE: msgspec.json.encode(instructions).decode()})
         reports = msgspec.json.Decoder(Report).decode_lines(reports_file.read_bytes())
 
     hidden = [mismatch for report in reports for mismatch in report.hidden_mismatches]

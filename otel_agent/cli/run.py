@@ -1,5 +1,3 @@
-"""`otel-agent run`."""
-
 import os
 import re
 import sys

@@ -1,11 +1,10 @@
-"""`otel-agent send`."""
-
 from pathlib import Path
 
 import click
 from msgspec.structs import replace
 
 from otel_agent.analysis.wording import plural, safe_line
+from otel_agent.cli.failures import CHECK_FAILED
 from otel_agent.cli.options import Parsed, home_option, json_option
 from otel_agent.cli.render.output import note, show_json
 from otel_agent.export.backlog import Backlog, backlogs
@@ -87,7 +86,7 @@ def command(
         if not choices and not any(result.delivered or result.problem for result in results):
             note("To send past runs, such as to a Jaeger that was started later, add --since 24h or --all.")
     if any(result.problem or result.refused for result in results):
-        raise SystemExit(1)
+        raise SystemExit(CHECK_FAILED)
 
 
 def _name(backlog: Backlog) -> str:

@@ -1,28 +1,20 @@
-"""`otel-agent serve`."""
-
 from typing import Any
 
 import click
 
-from otel_agent.cli.options import home_option
+from otel_agent.cli.options import Parsed, home_option
 from otel_agent.faults import UserError
 from otel_agent.home import find_home
 from otel_agent.server.parameters import parse_duration
-from otel_agent.server.settings import TOKEN_VARIABLE, Settings, token_from_environment
+from otel_agent.server.settings import DEFAULT_PORT, TOKEN_VARIABLE, Settings, token_from_environment
 from otel_agent.store.views import STORE_VARIABLE
 
 _PORT = click.IntRange(0, 65_535)
 
 
-def _retention(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    try:
-        seconds = parse_duration(text)
-    except UserError as error:
-        raise click.BadParameter(str(error)) from None
-    if not seconds:
-        raise click.BadParameter("zero would remove every run. Leave the option out to keep them all.")
+def _retention(text: str) -> float:
+    if not (seconds := parse_duration(text)):
+        raise UserError("zero would remove every run. Leave the option out to keep them all.")
     return seconds
 
 
@@ -34,7 +26,9 @@ def _web_address(context: click.Context, option: click.Parameter, text: str | No
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=_PORT, default=4319, show_default=True, help="For HTTP; 0 picks a free one.")
+@click.option(
+    "--port", type=_PORT, default=DEFAULT_PORT, show_default=True, help="For HTTP; 0 picks a free one."
+)
 @click.option("--grpc-port", type=_PORT, help="Also take OTLP/gRPC, on this port.")
 @click.option(
     "--store",
@@ -47,7 +41,7 @@ def _web_address(context: click.Context, option: click.Parameter, text: str | No
     "retention_seconds",
     metavar="AGE",
     envvar="OTEL_AGENT_RETENTION",
-    callback=_retention,
+    type=Parsed(_retention),
     help="Remove runs older than this, such as 30d.  [default: $OTEL_AGENT_RETENTION, or keep them all]",
 )
 @click.option("--no-auth", is_flag=True, help=f"Listen beyond loopback even without ${TOKEN_VARIABLE}.")
@@ -65,7 +59,7 @@ def _web_address(context: click.Context, option: click.Parameter, text: str | No
 def command(home: str | None, **options: Any) -> None:
     """Start the service: OTLP intake, /stats and the dashboard.
 
-    With $OTEL_AGENT_TOKEN set, everything but /healthz asks for it.
+    With $OTEL_AGENT_TOKEN set, everything but /healthz and the dashboard's static files asks for it.
     """
     from otel_agent.server.running import serve
 

@@ -13,7 +13,8 @@ from otel_agent.control.replay.errors import ReplayMismatch
 from otel_agent.control.replay.recording import Call
 from otel_agent.control.replay.replayer import Replay
 from otel_agent.spans import names
-from otel_agent.tracing.definition import REPLAYED_KINDS, Body
+from otel_agent.spans.step import COUNTED_KINDS
+from otel_agent.tracing.definition import Body
 from otel_agent.tracing.steering import Steerer
 from otel_agent.tracing.step import Step
 
@@ -38,7 +39,7 @@ class Stepper(Steerer):
                     raise
                 self._go_live(step)
                 return
-            if self._pausing and step.definition.kind in REPLAYED_KINDS | {"plan"}:
+            if self._pausing and step.definition.kind in COUNTED_KINDS:
                 self._count += 1
                 self._pause(step, call)
 

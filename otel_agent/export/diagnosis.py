@@ -17,7 +17,7 @@ from otel_agent.export.segments import Mark, all_series, newest_first, read_chun
 from otel_agent.export.sending import probe
 from otel_agent.export.series import series_in
 from otel_agent.faults import UserError
-from otel_agent.privacy.settings import content_capture_enabled
+from otel_agent.privacy.settings import content_capture_enabled, recording_enabled
 from otel_agent.spans.prices import load_prices
 
 _LOW_DISK_BYTES = 16 << 20
@@ -63,7 +63,7 @@ class Diagnosis(msgspec.Struct):
 def diagnose(home: Path, url: str | None = None) -> Diagnosis:
     settings = Settings(
         home=str(home),
-        recording=os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() != "true",
+        recording=recording_enabled(),
         capture_content=content_capture_enabled(None),
         service_name=os.environ.get("OTEL_SERVICE_NAME"),
         sampler=os.environ.get("OTEL_TRACES_SAMPLER"),

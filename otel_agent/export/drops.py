@@ -9,9 +9,9 @@ from typing import Literal
 import msgspec
 
 from otel_agent.export.forks import reset_in_children
-from otel_agent.export.locks import open_private, try_lock
+from otel_agent.export.locks import try_lock
 from otel_agent.export.series import state_folder
-from otel_agent.home import prepare_home
+from otel_agent.home import open_private, prepare_home
 
 Cause = Literal["disk", "memory", "size_cap", "refused", "damaged", "fault"]
 

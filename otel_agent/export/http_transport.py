@@ -29,7 +29,7 @@ from otel_agent.export.transport import (
     quoted,
 )
 from otel_agent.spans.otlp_encode import to_request
-from otel_agent.spans.otlp_json import encode_json
+from otel_agent.spans.otlp_json_encode import encode_json
 from otel_agent.spans.record import Span
 
 _LARGEST_REPLY = 4 << 20

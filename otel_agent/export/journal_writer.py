@@ -10,10 +10,10 @@ from time import monotonic, time_ns
 
 from otel_agent.export.forks import reset_in_children
 from otel_agent.export.lines import version_of
-from otel_agent.export.locks import Lock, open_private
+from otel_agent.export.locks import Lock
 from otel_agent.export.segments import CHUNK_BYTES, segment_name, traces_folder
 from otel_agent.export.series import Series
-from otel_agent.home import prepare_home
+from otel_agent.home import open_private, prepare_home
 
 _CHECK_SECONDS = 0.25
 

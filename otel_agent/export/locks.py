@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Self
 
 from otel_agent.export.forks import reset_in_children
+from otel_agent.home import open_private
 
 if sys.platform == "win32":
     import msvcrt
-
-    _BINARY = os.O_BINARY
 
     def _lock(descriptor: int, shared: bool) -> None:
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
@@ -26,18 +25,11 @@ if sys.platform == "win32":
 else:
     import fcntl
 
-    _BINARY = 0
-
     def _lock(descriptor: int, shared: bool) -> None:
         fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
 
     def _unlock(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_UN)
-
-
-def open_private(path: str | Path, flags: int) -> int:
-    """`os.open` for a file that only its owner may read. Also an `opener` for `open`."""
-    return os.open(path, flags | _BINARY, 0o600)
 
 
 class Lock:

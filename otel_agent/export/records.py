@@ -10,7 +10,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import DEFAULT_TRACE_STATE, SpanContext
 
 from otel_agent.privacy.marks import Masked
-from otel_agent.spans.otlp_rules import KINDS, STATUSES, finite
+from otel_agent.spans.otlp_rules import INT64_LIMIT, KINDS, STATUSES, finite
 from otel_agent.spans.record import (
     FORMAT_VERSION,
     PARENT_IS_REMOTE,
@@ -23,7 +23,7 @@ from otel_agent.spans.record import (
 )
 from otel_agent.spans.unicode import valid_text
 
-_INT64 = range(-(2**63), 2**63)
+_INT64 = range(-INT64_LIMIT, INT64_LIMIT)
 _DECIMAL_BITS = 2000  # Python refuses to print much longer integers in decimal
 _DEEPEST = 20  # protobuf parsers stop at 100 messages, and a level of a map takes three
 _MOST_ORIGINS = 256

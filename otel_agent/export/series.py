@@ -10,8 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from otel_agent.export.locks import Lock, is_locked, open_private, try_lock
+from otel_agent.export.locks import Lock, is_locked, try_lock
 from otel_agent.export.segments import Mark, Segment, names_in, segments_among, traces_folder
+from otel_agent.home import open_private
 
 NO_DESTINATION = "local"
 

@@ -59,6 +59,5 @@ class _Handler:
             self.processor.shutdown()
         finally:
             os.kill(os.getpid(), number)
-            os._exit(
-                128 + number
-            )  # Process 1, as in a container, is not ended by a signal it does not handle.
+            # Process 1, as in a container, is not ended by a signal it does not handle.
+            os._exit(128 + number)

@@ -12,10 +12,11 @@ from otel_agent.export.backlog import undelivered_in
 from otel_agent.export.drops import Drops
 from otel_agent.export.forks import forks_postponed, reset_in_children
 from otel_agent.export.limits import CAP_VARIABLE, segment_bytes
-from otel_agent.export.locks import Lock, open_private, try_lock
+from otel_agent.export.locks import Lock, try_lock
 from otel_agent.export.segments import Mark, Segment, is_segment_name, names_in, read_chunks
 from otel_agent.export.series import NO_DESTINATION, Series, series_in, state_folder
 from otel_agent.faults import contained, logger
+from otel_agent.home import open_private
 
 _PLAIN_SECONDS = 3600
 _UNFINISHED = ".unfinished"

@@ -5,7 +5,7 @@ from functools import cached_property
 from hashlib import blake2s
 from pathlib import Path
 
-from otel_agent.home import prepare_home
+from otel_agent.home import open_private, prepare_home
 from otel_agent.privacy.marks import MARK_START
 
 KEY_FILE = "masking.key"
@@ -34,7 +34,7 @@ class Fingerprints:
             if not path.exists() or path.stat().st_size < _KEY_BYTES:
                 prepare_home(self._home)
                 # Racing processes each append a key, and all then use the first.
-                with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as key_file:
+                with open(path, "ab", opener=open_private) as key_file:
                     key_file.write(os.urandom(_KEY_BYTES))
             return path.read_bytes()[:_KEY_BYTES]
         except OSError:

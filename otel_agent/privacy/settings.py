@@ -1,4 +1,4 @@
-"""What users can say about masking and content capture."""
+"""What users can say about masking, and about how much is recorded."""
 
 import os
 import re
@@ -80,3 +80,7 @@ def content_capture_enabled(explicit: bool | None = None) -> bool:
         message = "%s is %r, so no content is recorded. Set it to true or false."
         warn_once(CAPTURE_VARIABLE, message, CAPTURE_VARIABLE, ours)
     return False
+
+
+def recording_enabled() -> bool:
+    return os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() != "true"

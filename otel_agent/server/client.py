@@ -13,7 +13,7 @@ from otel_agent.faults import UserError
 from otel_agent.server.parameters import MAX_PAGE, MAX_WHOLE_RUNS, filter_as_text
 from otel_agent.server.protocol import JSON, MAX_BODY_BYTES, TRACES_PATH, ExportResult
 from otel_agent.server.settings import TOKEN_VARIABLE
-from otel_agent.spans.otlp_json import encode_json
+from otel_agent.spans.otlp_json_encode import encode_json
 from otel_agent.spans.record import Span
 from otel_agent.spans.step import Score
 from otel_agent.store.views import (

@@ -4,20 +4,20 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any, NamedTuple, get_args
 
 import msgspec
 
 from otel_agent.analysis.run import FindingKind, Outcome
 from otel_agent.faults import UserError
+from otel_agent.spans.times import LAST_NANOSECOND, nanoseconds
 from otel_agent.store.views import Filter, RunOrder
 
 MAX_PAGE = 10_000
 MAX_TEXT = 1_000
 MAX_WHOLE_RUNS = 200  # their ids fit in the 8 KB that proxies allow an address
 
-_LAST_NANOSECOND = 2**63 - 1
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)([smhdw])")
 _NANOSECONDS = re.compile(r"[0-9]{17,19}")
@@ -53,22 +53,17 @@ def parse_time(text: str) -> int:
     """Nanoseconds since the epoch, from an ISO time (local unless it has a zone) or an age such as "24h"."""
     text = text.strip()
     if _DURATION.fullmatch(text):
-        nanoseconds = time.time_ns() - round(parse_duration(text) * 1e9)
+        given = time.time_ns() - round(parse_duration(text) * 1e9)
     elif _NANOSECONDS.fullmatch(text):
-        nanoseconds = int(text)
+        given = int(text)
     else:
         try:
             moment = datetime.fromisoformat(_LOST_PLUS.sub(r"\1+", text))
             # The first and last dates, which people give for "no limit", overflow in a change of zone.
-            moment = moment.astimezone(UTC) if 1970 < moment.year < 2263 else _in_utc_if_naive(moment)
+            given = nanoseconds(moment, None if 1970 < moment.year < 2263 else UTC)
         except (ValueError, OverflowError, OSError):
             raise _expected("an ISO time such as 2026-10-01T09:00Z, or an age such as 24h", text) from None
-        nanoseconds = (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1) * 1_000
-    return min(max(nanoseconds, 0), _LAST_NANOSECOND)
-
-
-def _in_utc_if_naive(moment: datetime) -> datetime:
-    return moment.replace(tzinfo=moment.tzinfo or UTC)
+    return min(max(given, 0), LAST_NANOSECOND)
 
 
 def _bucket_seconds(text: str) -> int:
@@ -201,14 +196,8 @@ def filter_of(values: Mapping[str, Any]) -> Filter:
     return Filter(**{name: value for name, value in values.items() if name in FILTER})
 
 
-def parse_filter(given: Mapping[str, object]) -> Filter:
-    """A filter from text, keyed by its fields' names. None and empty text count as not given."""
-    pairs = ((name, str(value)) for name, value in given.items() if value not in (None, ""))
-    return filter_of(parse_parameters(pairs, FILTER))
-
-
 def filter_as_text(where: Filter) -> dict[str, str]:
-    """What `parse_filter` reads back as `where`."""
+    """The query parameters that stand for `where`."""
     return {
         name: f"{value:019d}" if name in ("since", "until") else str(value)
         for name, value in msgspec.to_builtins(where).items()

@@ -4,7 +4,6 @@ The service leaves its address in a private file and holds a lock for as long as
 lock is free was left by a killed service, and whoever has that port now is never contacted.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from otel_agent.faults import UserError
+from otel_agent.home import open_private
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -54,7 +54,7 @@ def announced(home: Path, url: str, key: str) -> Iterator[None]:
         if not _take(alive):
             raise FolderTaken(f"A service already holds {home}. Stop it, or give this one another --home.")
         path.unlink(missing_ok=True)
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(path, "xb", opener=open_private) as file:
             file.write(msgspec.json.encode(Presence(1, url, key)))
     try:
         yield

@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from ipaddress import ip_address
@@ -50,6 +51,8 @@ def serve(settings: Settings, on_ready: Callable[[str, str | None], None]) -> No
         # A request makes thousands of objects and no cycles, so the default collections are wasted.
         gc.freeze()
         gc.set_threshold(100_000, 10, 10)
+        # A commit needs the interpreter briefly, several times, and by default waits 5 ms for it each time.
+        sys.setswitchinterval(0.0002)
         # uvicorn raises the signal again once it has stopped, and the default action would skip our clean-up.
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: _ask_to_stop(server)))

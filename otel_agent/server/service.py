@@ -15,6 +15,7 @@ from otel_agent.server.metrics import Metrics
 from otel_agent.server.parameters import BadParameter
 from otel_agent.server.protocol import NewScore
 from otel_agent.server.settings import Settings
+from otel_agent.spans.prices import load_published_prices
 from otel_agent.spans.step import Score
 from otel_agent.store.store import Store
 from otel_agent.store.views import Filter, Pruned, Queries, StoreUnavailable
@@ -71,6 +72,8 @@ class Service:
             jobs.append(("removing old runs", lambda: self._remove_older_than(retention), period))
         stop = threading.Event()
         threads = [threading.Thread(target=_repeat, args=(*job, stop), name=job[0]) for job in jobs]
+        # The published prices take half a second to load, which the first spans would otherwise wait for.
+        threads.append(threading.Thread(target=load_published_prices))
         for thread in threads:
             thread.start()
         try:

@@ -9,13 +9,14 @@ from otel_agent.faults import UserError
 
 TOKEN_VARIABLE = "OTEL_AGENT_TOKEN"
 
+DEFAULT_PORT = 4319
 SHUTDOWN_SECONDS = 30  # for the requests under way
 
 
 class Settings(msgspec.Struct, frozen=True):
     home: Path
     host: str = "127.0.0.1"
-    port: int = 4319  # 0 picks a free one, here and for gRPC
+    port: int = DEFAULT_PORT  # 0 picks a free one, here and for gRPC
     grpc_port: int | None = None
     store: str | None = None
     retention_seconds: float | None = None

@@ -87,3 +87,8 @@ LOG_EVENT: Final = "log"
 LOG_LEVEL: Final = "otel_agent.log.level"
 LOG_LOGGER: Final = "otel_agent.log.logger"
 LOG_MESSAGE: Final = "otel_agent.log.message"
+
+
+def value_keys(kind: str) -> tuple[str, str]:
+    """Where a step of this kind has its input and its output."""
+    return (TOOL_ARGUMENTS, TOOL_RESULT) if kind == "tool" else (INPUT, OUTPUT)

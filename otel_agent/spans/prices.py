@@ -67,6 +67,11 @@ def load_prices(home: Path) -> Prices:
     return Prices(read_own_prices(content, path), blake2b(content, digest_size=8).hexdigest())
 
 
+def load_published_prices() -> None:
+    """Otherwise the first call that is priced does it."""
+    _listed_tariff(None, UNKNOWN_MODEL, None, None)
+
+
 @lru_cache(maxsize=4096)
 def _listed_tariff(
     provider: str | None, model: str | None, response_model: str | None, service_tier: str | None

@@ -1,12 +1,15 @@
 """What a span says about an agent's step, whichever emitter wrote it."""
 
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import msgspec
 
 from otel_agent.spans.usage import Usage
 
 Kind = Literal["agent", "model", "tool", "plan", "retrieval", "step", "turn", "score"]
+TOOL_KINDS: Final = frozenset({"tool", "retrieval"})  # what a model asks for
+CALL_KINDS: Final = TOOL_KINDS | {"model"}  # these reach outside the program
+COUNTED_KINDS: Final = CALL_KINDS | {"plan"}  # what `max_steps` counts and `--step` pauses at
 
 # Ways to end that are not failures. "stopped" is a guard's doing; "closed_early" is a generator or
 # stream that its caller left.

@@ -2,6 +2,8 @@
 
 import msgspec
 
+CHARACTERS_PER_TOKEN = 4  # for estimates
+
 
 class Usage(msgspec.Struct, frozen=True, gc=False):
     """Input includes cache reads and writes, and output includes reasoning."""
@@ -11,3 +13,7 @@ class Usage(msgspec.Struct, frozen=True, gc=False):
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens

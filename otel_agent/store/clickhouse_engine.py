@@ -44,9 +44,7 @@ class ClickHouse(Engine):
         try:
             import clickhouse_connect  # noqa: F401
         except ImportError:
-            raise UserError(
-                "This store needs ClickHouse's client: pip install clickhouse-connect"
-            ) from None
+            raise UserError("This store needs ClickHouse's client: pip install clickhouse-connect") from None
         try:
             parts = urlsplit(address)
             parts.port  # noqa: B018

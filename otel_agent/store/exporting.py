@@ -5,7 +5,8 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-from otel_agent.spans.otlp_json import DOCUMENT_END, DOCUMENT_START, encode_json
+from otel_agent.spans.otlp_json import DOCUMENT_END, DOCUMENT_START
+from otel_agent.spans.otlp_json_encode import encode_json
 from otel_agent.store.engine import in_batches
 from otel_agent.store.step_table import write_csv, write_parquet
 from otel_agent.store.views import Queries

@@ -30,6 +30,9 @@ def select_runs(engine: Engine, where: Filter, masked: Callable[[str, str], str]
         conditions.append(condition)
         parameters.update(values)
 
+    def so_far() -> Selection:
+        return Selection(f"{engine.current_runs} WHERE {' AND '.join(conditions)}", parameters)
+
     if where.since is not None:
         # ClickHouse skips partitions by `latest`, which cannot hide a run's newest version as `start` could.
         require("start >= $since AND latest >= $since", since=_bounded(where.since))
@@ -67,8 +70,16 @@ def select_runs(engine: Engine, where: Filter, masked: Callable[[str, str], str]
         # One name for each distinct form, so that the usual search scans once.
         names = {form: name for name, form in forms.items()}.values()
         found = " OR ".join(engine.contains("words", f"${name}") for name in names)
-        require(f"trace_id IN (SELECT trace_id FROM pieces WHERE {found})", **forms)
-    return Selection(f"{engine.current_runs} WHERE {' AND '.join(conditions)}", parameters)
+        first = _first_received(engine, so_far()) if parameters else 0
+        pieces = f"pieces WHERE received >= $first_received AND ({found})"
+        require(f"trace_id IN (SELECT trace_id FROM {pieces})", first_received=first, **forms)
+    return so_far()
+
+
+def _first_received(engine: Engine, runs: Selection) -> int:
+    """Text lies in order of arrival, so a search of these runs can skip all that came before."""
+    sql = f"SELECT min(received) FROM pieces WHERE trace_id IN (SELECT trace_id FROM {runs.source})"
+    return engine.select(sql, runs.parameters)[0][0] or LARGEST_INT
 
 
 def storable(text: str) -> str:

@@ -14,7 +14,10 @@ from otel_agent.store.pieces import Copy, Rank
 _MOST_STEPS = 30_000
 _IDLE_SECONDS = 30
 _LARGE_RUN = 2_000  # steps; below this, a run is analysed whenever it has changed
+_LONGEST_LAG_SECONDS = 2  # from a span's commit until queries count it
+_SHORTEST_REST_SECONDS = 0.5  # so that the queries of one page share one analysis
 _REST_PER_SECOND_OF_WORK = 2
+_UPKEEP_REST_PER_SECOND_OF_WORK = 20
 
 
 class Urgency(Enum):
@@ -23,8 +26,9 @@ class Urgency(Enum):
     Past that bound only a rest lets it be analysed again, so its cost stays in proportion to its size.
     """
 
-    INGEST = 1
-    QUERY = 3
+    INGEST = 0.5
+    UPKEEP = 1
+    QUERY = 2
     FINAL = float("inf")
 
 
@@ -43,15 +47,20 @@ class Trace:
         self.digests: set[int] = set()  # of the pieces taken in
         self.steps_analysed = 0
         self.has_ended = self.just_ended = False  # the root's end is worth one analysis without a rest
-        self.rested_at = self.used_at = 0.0
+        self.rested_at: dict[Urgency, float] = {}
+        self.used_at = 0.0
 
     def note_analysed(self, steps: int, seconds: float) -> None:
         self.steps_analysed += steps
-        self.rested_at = time.monotonic() + _REST_PER_SECOND_OF_WORK * seconds
+        now, allowed = time.monotonic(), max(_LONGEST_LAG_SECONDS - seconds, _SHORTEST_REST_SECONDS)
+        self.rested_at = {
+            Urgency.QUERY: now + min(_REST_PER_SECOND_OF_WORK * seconds, allowed),
+            Urgency.UPKEEP: now + _UPKEEP_REST_PER_SECOND_OF_WORK * seconds,
+        }
 
     def is_due(self, urgency: Urgency, now: float) -> bool:
         size = len(self.held)
-        rested = urgency is not Urgency.INGEST and (self.just_ended or now >= self.rested_at)
+        rested = urgency is not Urgency.INGEST and (self.just_ended or now >= self.rested_at.get(urgency, 0))
         return size < _LARGE_RUN or rested or self.steps_analysed <= urgency.value * size
 
 

@@ -67,7 +67,7 @@ class Sweeper:
             )
             self._next_at = began + max(1, _REST_PER_SECOND_OF_SWEEP * (time.monotonic() - began))
             self._analyst.recover([row[0] for row in rows], until)
-            self._analyst.settle(Urgency.QUERY)
+            self._analyst.settle(Urgency.UPKEEP)
             self._since = until
             if until - self._marked > _MARK_EVERY:
                 self._engine.set_mark(SETTLED_MARK, str(until))

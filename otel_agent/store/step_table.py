@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +17,7 @@ from otel_agent.analysis.run import Run
 from otel_agent.analysis.wording import safe_line
 from otel_agent.faults import UserError
 from otel_agent.spans.step import Content
+from otel_agent.spans.times import EPOCH
 from otel_agent.spans.usage import Usage
 from otel_agent.store.views import Queries
 
@@ -41,7 +42,6 @@ COLUMNS = {
 _LONGEST_CELL = 32_000  # Excel's limit is 32,767
 # Where a cell starts with a formula's sign. A spreadsheet set to split at semicolons starts one there too.
 _FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*+[-=+@＝＋－＠])")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def write_csv(source: Queries, runs: Iterable[str], file: IO[bytes]) -> None:
@@ -103,7 +103,7 @@ def _about_run(run: Run) -> dict[str, Any]:
 
 def _about_step(step: StepRow) -> dict[str, Any]:
     is_counted = step.kind == "model" and not step.replayed
-    start = _EPOCH + timedelta(microseconds=step.start_time_unix_nano // 1000)
+    start = EPOCH + timedelta(microseconds=step.start_time_unix_nano // 1000)
     plain = ("depth", "span_id", "kind", "name", "duration_ms", "error_type", "error_message", "model")
     return {
         **{name: getattr(step, name) for name in (*plain, "replayed", "repeat_of")},

@@ -33,7 +33,7 @@ class Store:
     """Implements `views.Queries`. Thread-safe. Raises `StoreUnavailable` while its database is down.
 
     A query covers every `add` that has returned, except that a run of thousands of spans that is still
-    growing may lag by a few times what one analysis of it takes.
+    growing may lag by two seconds, or by little more than one analysis of it if that takes longer.
     """
 
     def __init__(self, engine: Engine, home: Path) -> None:
@@ -69,7 +69,7 @@ class Store:
         self._repricer.reprice(carry_on=self._follow)
         if self._sweeper:
             self._sweeper.sweep()
-        self._analyst.settle(Urgency.QUERY, _QUERY_WAIT_SECONDS)
+        self._analyst.settle(Urgency.UPKEEP, _QUERY_WAIT_SECONDS)
         self._analyst.trim()
         self._engine.tidy()
 

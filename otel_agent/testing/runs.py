@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import get_args
 
 from otel_agent.analysis import wording
-from otel_agent.analysis.loops import CALLS
 from otel_agent.analysis.plans import missing_tools
 from otel_agent.analysis.run import AnalysedRun, FindingKind, Run
 from otel_agent.analysis.summary import analyse
@@ -17,7 +16,7 @@ from otel_agent.home import find_home
 from otel_agent.spans.dialects.steps import read_step
 from otel_agent.spans.prices import load_prices
 from otel_agent.spans.record import Span
-from otel_agent.spans.step import Step
+from otel_agent.spans.step import TOOL_KINDS, Step
 from otel_agent.tracing.configuration import current_settings, sandboxed
 
 
@@ -36,7 +35,7 @@ class Runs:
     def tools(self) -> list[str]:
         """The names of the tools and retrieval steps called, in order."""
         steps = [node.step for analysed in self._analysed() for node in analysed.nodes]
-        return [step.name for step in sorted(steps, key=lambda step: step.start) if step.kind in CALLS]
+        return [step.name for step in sorted(steps, key=lambda step: step.start) if step.kind in TOOL_KINDS]
 
     def tree(self) -> str:
         return "\n\n".join(
@@ -98,7 +97,7 @@ class Runs:
         if tokens is not None:
             usages = [node.step.usage for node in calls if node.step.usage]
             self._check(len(usages) == len(calls), "A model call did not say how many tokens it used.")
-            used = sum(usage.input_tokens + usage.output_tokens for usage in usages)
+            used = sum(usage.total_tokens for usage in usages)
             self._check(used <= tokens, f"{used} tokens, over the budget of {tokens}.")
         if cost is not None:
             costs = [node.cost_usd for node in calls if node.cost_usd is not None]

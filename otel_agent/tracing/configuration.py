@@ -18,7 +18,7 @@ from otel_agent.export.exporter import AgentSpanExporter
 from otel_agent.faults import report_fault
 from otel_agent.home import find_home
 from otel_agent.privacy.masker import Masker, masker_for
-from otel_agent.privacy.settings import Masking, content_capture_enabled
+from otel_agent.privacy.settings import Masking, content_capture_enabled, recording_enabled
 from otel_agent.spans import names
 from otel_agent.spans.record import Span
 from otel_agent.tracing import providers
@@ -200,7 +200,7 @@ def _not_recording(settings: Settings) -> Recording:
 
 
 def _set_up(settings: Settings) -> Recording:
-    if os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
+    if not recording_enabled():
         return _not_recording(settings)
 
     found = settings.tracer_provider or trace.get_tracer_provider()

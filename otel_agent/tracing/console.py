@@ -38,7 +38,7 @@ class Console(SpanProcessor):
             step, content = read_step(record), read_content(record)
             facts = [wording.duration(((step.end or step.start) - step.start) / 1e6), step.ending or ""]
             if step.usage is not None:
-                facts.append(f"{wording.tokens(step.usage.input_tokens + step.usage.output_tokens)} tokens")
+                facts.append(f"{wording.tokens(step.usage.total_tokens)} tokens")
             result = ": ".join(filter(None, [step.error_type, step.error_message])) or _result_of(content)
             depth = self._depths.pop(span.context.span_id, 0)
             _print(

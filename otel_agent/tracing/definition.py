@@ -15,7 +15,6 @@ from otel_agent.tracing.unrecorded import digest_of_object, digest_of_value, ste
 StepKind = Literal["agent", "model", "tool", "plan", "retrieval", "step"]
 Body = Literal["function", "coroutine", "generator", "async_generator", "block"]
 
-REPLAYED_KINDS = frozenset({"model", "tool", "retrieval"})
 
 _OPERATIONS = {
     "agent": "invoke_agent",
@@ -62,8 +61,7 @@ class Definition:
         subject = model if kind == "model" and model else name
         self.span_name = f"{operation} {subject}" if operation else name
         self.span_kind = SpanKind.CLIENT if kind in ("model", "retrieval") else SpanKind.INTERNAL
-        self.input_key = names.TOOL_ARGUMENTS if kind == "tool" else names.INPUT
-        self.output_key = names.TOOL_RESULT if kind == "tool" else names.OUTPUT
+        self.input_key, self.output_key = names.value_keys(kind)
         known = {
             names.OPERATION: operation,
             _NAME_KEYS.get(kind, names.STEP_NAME): name,

@@ -10,12 +10,12 @@ from opentelemetry import trace
 from otel_agent.faults import contained, report_fault
 from otel_agent.privacy.marks import MARK_START, Masked
 from otel_agent.spans import names
-from otel_agent.spans.step import Ending
+from otel_agent.spans.step import CALL_KINDS, Ending
 from otel_agent.spans.unicode import valid_text
 from otel_agent.tracing import errors, held_blocks
 from otel_agent.tracing.ambient import NOTHING, active_step, ambient
 from otel_agent.tracing.configuration import current_recording
-from otel_agent.tracing.definition import REPLAYED_KINDS, Definition, remove_path
+from otel_agent.tracing.definition import Definition, remove_path
 from otel_agent.tracing.ids import roots_in_trace
 from otel_agent.tracing.steering import process_steerers
 from otel_agent.tracing.values.capture import capture, capture_text, encode, mask_check
@@ -269,7 +269,7 @@ class Step:
             return
         masker = self.recording.masker
         is_raised_again = self.ending in (None, "interrupted") or isinstance(error, Exception)
-        if is_raised_again and self.definition.kind in REPLAYED_KINDS:
+        if is_raised_again and self.definition.kind in CALL_KINDS:
             self.note_with_shape(names.ERROR_DETAILS, error)
         if self.ending is not None:
             return

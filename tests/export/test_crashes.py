@@ -37,8 +37,7 @@ def announced(home):
 
 
 def only_run():
-    answer = json.loads(run_cli("runs", "--json").stdout)
-    (run,) = answer["runs"] if isinstance(answer, dict) else answer
+    (run,) = json.loads(run_cli("runs", "--json").stdout)["runs"]
     return run
 
 

@@ -10,7 +10,7 @@ from otel_agent.faults import UserError
 from otel_agent.spans.files import json_values
 from otel_agent.spans.files.reading import find_files, read_file
 from otel_agent.spans.otlp_encode import to_request
-from otel_agent.spans.otlp_json import encode_json
+from otel_agent.spans.otlp_json_encode import encode_json
 from otel_agent.spans.record import Event, Link, Scope
 from tests.support import corpus
 from tests.support.step_logs import StepLog

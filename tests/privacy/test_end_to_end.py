@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from otel_agent.spans.otlp_json import encode_json
+from otel_agent.spans.otlp_json_encode import encode_json
 from otel_agent.spans.record import FORMAT_VERSION, Event, Link, Scope, Span
 from tests.privacy.private_values import EMAIL, KEY, PASSWORD, PHONE, PROSE, TEXT, left_in
 from tests.support.model_server import ModelServer, Reply, ToolCall

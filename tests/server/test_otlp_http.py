@@ -16,7 +16,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from otel_agent.server.protocol import MAX_BODY_BYTES, MAX_SPANS_PER_REQUEST
 from otel_agent.spans import names
-from otel_agent.spans.otlp_json import encode_json
+from otel_agent.spans.otlp_json_encode import encode_json
 from tests.server.sample import KEY, agent_run, new_name, protobuf
 from tests.support.programs import eventually, run_cli
 from tests.support.service import JSON, PROTOBUF, RunningService

@@ -3,7 +3,14 @@ import time
 import pytest
 
 from otel_agent.faults import UserError
-from otel_agent.server.parameters import FILTER, filter_as_text, parse_duration, parse_filter, parse_time
+from otel_agent.server.parameters import (
+    FILTER,
+    filter_as_text,
+    filter_of,
+    parse_duration,
+    parse_parameters,
+    parse_time,
+)
 from otel_agent.store.views import Filter
 from tests.support.programs import run_python
 
@@ -51,11 +58,7 @@ def test_every_field_of_a_filter_is_a_parameter_and_survives_as_text():
         0, NINE_UTC + 1, "s", "a", "c", "u", "m", "t", "ok", "any", True, 0.0, 1e-07, 0.1, 5.0, "臺 北"
     )
     assert list(FILTER) == list(Filter.__struct_fields__) == list(filter_as_text(where))
-    assert parse_filter(filter_as_text(where)) == where
-
-
-def test_empty_and_missing_values_filter_nothing():
-    assert parse_filter({"agent": "", "since": None, "needs_attention": False}) == Filter()
+    assert filter_of(parse_parameters(filter_as_text(where).items(), FILTER)) == where
 
 
 def test_the_first_and_last_dates_mean_no_limit():

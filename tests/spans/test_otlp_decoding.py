@@ -14,7 +14,8 @@ from otel_agent.faults import UserError
 from otel_agent.spans import names
 from otel_agent.spans.otlp_decode import decode_protobuf
 from otel_agent.spans.otlp_encode import to_request
-from otel_agent.spans.otlp_json import decode_json, encode_json
+from otel_agent.spans.otlp_json import decode_json
+from otel_agent.spans.otlp_json_encode import encode_json
 from otel_agent.spans.otlp_rules import KINDS, STATUSES
 from otel_agent.spans.record import Event, Link, Scope, Span
 from tests.support import corpus

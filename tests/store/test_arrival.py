@@ -1,6 +1,7 @@
 """What is stored decides the answers; how it arrived does not."""
 
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import pairwise
@@ -11,6 +12,7 @@ import pytest
 from otel_agent.spans import names
 from otel_agent.store import analyst, baselines
 from otel_agent.store.opening import open_store
+from otel_agent.store.recent import Trace, Urgency
 from tests.store.conftest import on_duckdb
 from tests.store.runs import (
     DAY,
@@ -127,6 +129,7 @@ def test_a_large_run_in_pieces_costs_work_in_proportion_to_its_size(store, monke
     monkeypatch.setattr(analyst, "analyse", counting)
     # No rest is ever over, so the bound on work is tested by itself, whatever the machine's speed.
     monkeypatch.setattr("otel_agent.store.recent._REST_PER_SECOND_OF_WORK", 1e9)
+    monkeypatch.setattr("otel_agent.store.recent._LONGEST_LAG_SECONDS", 1e9)
     spans = run(1, *(tool(arguments={"page": page}, result=page) for page in range(12_000)))
     for start in range(0, len(spans), 400):
         store.add(spans[start : start + 400])
@@ -134,6 +137,16 @@ def test_a_large_run_in_pieces_costs_work_in_proportion_to_its_size(store, monke
     assert store.stats(EVERYTHING).spans == len(spans)
     assert sum(analysed) <= 5 * len(spans)
     assert len(store.run("last").steps) == len(spans)
+
+
+@pytest.mark.parametrize("analysis_seconds", [0.05, 0.7, 1.4])
+def test_a_large_run_is_due_for_a_query_two_seconds_after_its_last_analysis_began(analysis_seconds):
+    trace = Trace("large")
+    trace.held = dict.fromkeys(range(100_000))
+    trace.note_analysed(10 * len(trace.held), analysis_seconds)
+    began = time.monotonic() - analysis_seconds
+    assert trace.is_due(Urgency.QUERY, began + 2.001)
+    assert not trace.is_due(Urgency.INGEST, began + 1000)
 
 
 def test_many_threads_add_and_ask_at_once(store, home):

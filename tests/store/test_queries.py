@@ -7,7 +7,7 @@ from otel_agent.privacy.masker import masker_for
 from otel_agent.spans import names
 from otel_agent.spans.record import Event
 from otel_agent.store.views import Filter, NotFound
-from tests.store.runs import EVERYTHING, SECOND, T0, chat, ids, noise, numbered, run, tool, trace_id
+from tests.store.runs import DAY, EVERYTHING, SECOND, T0, chat, ids, noise, numbered, run, tool, trace_id
 
 
 @pytest.fixture
@@ -89,6 +89,15 @@ def test_search_reads_content_as_a_person_does(store):
         assert ids(store, text=text) == numbered(*expected), text
     with pytest.raises(UserError, match="too long"):
         ids(store, text="x" * 1001)
+
+
+def test_search_with_another_filter_reads_every_piece_of_the_runs_that_match(store):
+    early, *rest = run(2, tool(result='a "needle"\nhere'), tool(), start=T0 + DAY)
+    for spans in run(1, tool(result="needle")), [early], rest, run(3, tool(result="needle")):
+        store.add(spans)
+    assert ids(store, text='"needle"\nhere', since=T0 + DAY) == numbered(2)
+    assert ids(store, text="needle", since=T0 + DAY) == numbered(2)
+    assert ids(store, text="needle", since=T0 + 2 * DAY) == []
 
 
 def test_a_masked_value_is_found_by_its_clear_form(store, home):

@@ -8,7 +8,7 @@ import tempfile
 
 import httpx
 
-from otel_agent.spans.otlp_json import encode_json
+from otel_agent.spans.otlp_json_encode import encode_json
 from tests.support import corpus
 from tests.support.programs import FAULT_NOTICE, eventually
 

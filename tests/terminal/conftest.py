@@ -4,12 +4,6 @@ from tests.support.step_logs import StepLog, write_log
 from tests.support.terminal import cli
 
 
-@pytest.fixture(autouse=True)
-def plain_terminal(monkeypatch):
-    for name in ("COLUMNS", "FORCE_COLOR", "NO_COLOR"):
-        monkeypatch.delenv(name, raising=False)
-
-
 @pytest.fixture
 def runs(tmp_path):
     """The ids of a healthy run, a later one that loops, and a last one that died in a tool."""

@@ -13,7 +13,7 @@ from otel_agent.server.api import SPANS_PER_ANSWER
 from otel_agent.server.parameters import MAX_WHOLE_RUNS
 from otel_agent.spans.files import json_values
 from otel_agent.spans.files.reading import read_file
-from otel_agent.spans.otlp_json import encode_json
+from otel_agent.spans.otlp_json_encode import encode_json
 from tests.support import corpus
 from tests.support.jaeger import Jaeger
 from tests.support.programs import eventually, run_cli

@@ -3,7 +3,7 @@
 import pytest
 
 import otel_agent
-from otel_agent.spans.otlp_json import encode_json
+from otel_agent.spans.otlp_json_encode import encode_json
 from otel_agent.spans.record import Span
 from tests.support import corpus
 from tests.support.model_server import ModelServer, Reply, ToolCall

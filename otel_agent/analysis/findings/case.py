@@ -5,9 +5,9 @@ from functools import cached_property
 from itertools import accumulate
 
 from otel_agent.analysis import wording
-from otel_agent.analysis.loops import CALLS, Asker, finished_steps
+from otel_agent.analysis.loops import Asker, finished_steps
 from otel_agent.analysis.run import Finding, FindingKind, Node
-from otel_agent.spans.step import Step
+from otel_agent.spans.step import TOOL_KINDS, Step
 
 # A run's summary has to stay small enough to list, whatever the run did.
 MOST_OF_A_KIND = 5
@@ -24,7 +24,7 @@ class Case:
         self.calls: list[tuple[int, Step, Asker]] = []
         self.model_calls: list[tuple[int, Step, Asker]] = []
         for entry in finished_steps(nodes):
-            if entry[1].kind in CALLS:
+            if entry[1].kind in TOOL_KINDS:
                 self.calls.append(entry)
             elif entry[1].kind == "model":
                 self.model_calls.append(entry)
@@ -66,7 +66,7 @@ class Case:
             usage = node.step.usage
             return (
                 totals[0] + (node.cost_usd or 0),
-                totals[1] + (usage.input_tokens + usage.output_tokens if usage else 0),
+                totals[1] + (usage.total_tokens if usage else 0),
                 totals[2] + node.unpriced,
             )
 
@@ -89,15 +89,6 @@ class Case:
         if usd > 0:
             return f"{time} and {wording.cost(usd, unpriced)}"
         return f"{time} and {wording.tokens(tokens)} tokens" if tokens else time
-
-
-def listed(names: Iterable[str]) -> str:
-    """Such as "a, b and c": each name once, and only the first few."""
-    distinct = list(dict.fromkeys(names))
-    shown = [wording.safe_line(name, 60) for name in distinct[:4]]
-    if len(distinct) > len(shown):
-        shown.append(f"{len(distinct) - len(shown):,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def error_of(step: Step) -> str:

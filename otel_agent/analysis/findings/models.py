@@ -3,24 +3,21 @@
 from collections.abc import Hashable
 
 from otel_agent.analysis import wording
-from otel_agent.analysis.findings.case import Case, listed
-from otel_agent.analysis.findings.tools import CHARACTERS_PER_TOKEN
-from otel_agent.spans.usage import Usage
+from otel_agent.analysis.findings.case import Case
+from otel_agent.analysis.wording import listed
+from otel_agent.spans.usage import CHARACTERS_PER_TOKEN, Usage
 
 GROWTH_CALLS = 5
 GROWTH_FACTOR = 5
 LARGE_PROMPT_TOKENS = 30_000
 LARGE_CACHED_PROMPT_TOKENS = 100_000  # a cached history is cheap, until it nears the model's window
 
-_CUT_OFF = frozenset({"length", "max_tokens", "max_output_tokens"})
-
 
 def truncated_outputs(case: Case) -> None:
     cut = [
         index
         for index, step, _ in case.model_calls
-        if step.finish_reason is not None
-        and step.finish_reason.lower() in _CUT_OFF
+        if step.finish_reason == "length"
         # A limit of one token is how classifiers ask for a label.
         and (step.usage is None or step.usage.output_tokens != 1)
     ]

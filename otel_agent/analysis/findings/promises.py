@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from otel_agent.analysis.findings.case import MOST_OF_A_KIND, Case, listed
-from otel_agent.analysis.loops import CALLS, end_of_subtree
+from otel_agent.analysis.findings.case import MOST_OF_A_KIND, Case
 from otel_agent.analysis.plans import is_a_name, is_named_in, missing_tools, ticked_off
-from otel_agent.spans.step import Declared
+from otel_agent.analysis.run import end_of_subtree
+from otel_agent.analysis.wording import listed
+from otel_agent.spans.step import TOOL_KINDS, Declared
 
 Declarations = list[tuple[int, Declared]]
 
@@ -118,9 +119,9 @@ def _unplanned_calls(case: Case, declaring: int, stop: int, planned: list[str]) 
         step = case.nodes[index].step
         if step.name not in is_planned:
             is_planned[step.name] = any(is_named_in(step.name, entry) for entry in planned)
-        if not is_planned[step.name] and step.kind in CALLS:
+        if not is_planned[step.name] and step.kind in TOOL_KINDS:
             strays.append(index)
         # Whatever a planned step does inside is part of it.
-        is_whole = is_planned[step.name] or step.kind in CALLS or step.kind == "plan"
+        is_whole = is_planned[step.name] or step.kind in TOOL_KINDS or step.kind == "plan"
         index = end_of_subtree(case.nodes, index) if is_whole else index + 1
     return strays

@@ -5,14 +5,17 @@ from collections.abc import Hashable
 from itertools import groupby
 
 from otel_agent.analysis import wording
-from otel_agent.analysis.findings.case import Case, error_of, listed
-from otel_agent.analysis.loops import CALLS, end_of_subtree, find_loops, repeats_allowed
+from otel_agent.analysis.findings.case import Case, error_of
+from otel_agent.analysis.loops import find_loops, repeats_allowed
+from otel_agent.analysis.run import end_of_subtree
+from otel_agent.analysis.wording import listed
 from otel_agent.spans import names
+from otel_agent.spans.step import TOOL_KINDS
+from otel_agent.spans.usage import CHARACTERS_PER_TOKEN
 
 FAILURES_AT_THE_END = 3
 FAILURES_ANYWHERE = 5
 OVERSIZED_CHARACTERS = 50_000
-CHARACTERS_PER_TOKEN = 4
 
 # How frameworks word it. A tool's own "not found" is about its arguments, and must not match.
 _NO_SUCH_TOOL = re.compile(
@@ -59,11 +62,11 @@ def loops(case: Case) -> None:
         if alone:
             outcome = f"error{error_of(failure)}" if failure else "result"
             what = f"{who} was called {len(loop):,} times in a row with the same arguments and {outcome}"
-        elif steps[0].kind in CALLS:
+        elif steps[0].kind in TOOL_KINDS:
             what = f"{len(loop):,} calls of {who} went round with the same arguments and results"
         else:
             what = f"{who} went on for {len(loop):,} replies with nothing new"
-        if steps[0].kind not in CALLS:
+        if steps[0].kind not in TOOL_KINDS:
             remedy = "back off or give up sooner" if failure else "give the conversation a way to end"
         elif failure:
             remedy = "make the error say what to do instead"
@@ -151,7 +154,7 @@ def oversized_results(case: Case) -> None:
         if (step.output_size or 0) >= OVERSIZED_CHARACTERS and not step.failed:
             parent = case.parents[index]
             # What a tool reads for itself does not reach the model.
-            if parent < 0 or case.nodes[parent].step.kind not in CALLS:
+            if parent < 0 or case.nodes[parent].step.kind not in TOOL_KINDS:
                 large.setdefault(step.name, []).append(index)
     for name, indexes in large.items():
         indexes.sort(key=lambda index: -(case.nodes[index].step.output_size or 0))

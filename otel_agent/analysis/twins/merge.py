@@ -1,16 +1,13 @@
 """The twin rule: from spans to the real calls that they describe."""
 
 from collections.abc import Collection
-from typing import Final
 
 from otel_agent.analysis.twins.beside import pair_up
 from otel_agent.analysis.twins.call import Call, tokens_of
 from otel_agent.analysis.twins.nested import Enclosed, settle
 from otel_agent.analysis.twins.reports import attach_reports
 from otel_agent.analysis.walk import in_preorder
-from otel_agent.spans.step import Step
-
-CALL_KINDS: Final = frozenset({"model", "tool", "retrieval"})
+from otel_agent.spans.step import CALL_KINDS, Step
 
 
 def distinct_calls(steps: Collection[Step]) -> list[Step]:

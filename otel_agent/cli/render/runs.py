@@ -89,7 +89,7 @@ def finding_lines(finding: Finding, width: int | None, indent: str = "") -> list
 
 
 def _total_tokens(run: Run) -> str:
-    return wording.tokens(run.usage.input_tokens + run.usage.output_tokens if run.usage else None)
+    return wording.tokens(run.usage.total_tokens if run.usage else None)
 
 
 def _telling_digits(ids: list[str]) -> int:

@@ -138,6 +138,5 @@ def _errors(count: int) -> tuple[str, Tone]:
 
 
 def _rate(share: float | None) -> tuple[str, Tone]:
-    return percent(
-        share
-    ), "faint" if share is None else "good" if share == 1 else "warning" if share >= 0.5 else "bad"
+    tone: Tone = "faint" if share is None else "good" if share == 1 else "warning" if share >= 0.5 else "bad"
+    return percent(share), tone

@@ -10,6 +10,7 @@ from otel_agent.analysis.tree_layout import error_of, step_label
 from otel_agent.cli.render.output import local_time
 from otel_agent.cli.render.run import block
 from otel_agent.spans import names
+from otel_agent.spans.dialects.values import as_text
 from otel_agent.spans.step import LogLine
 from otel_agent.store.views import StepDetail
 
@@ -98,21 +99,21 @@ def _conversation(messages: list[dict[str, Any]], width: int | None) -> list[Lin
 def _part(part: dict[str, Any]) -> tuple[str, Tone]:
     match part.get("type"):
         case "text":
-            return _as_text(part.get("content")), "plain"
+            return _pretty(part.get("content")), "plain"
         case "reasoning":
-            return f"(reasoning) {_as_text(part.get('content'))}", "faint"
+            return f"(reasoning) {_pretty(part.get('content'))}", "faint"
         case "tool_call":
-            return f"→ {part.get('name')} {_as_text(part.get('arguments'))}", "tool"
+            return f"→ {part.get('name')} {_pretty(part.get('arguments'))}", "tool"
         case "tool_call_response":
-            return _as_text(part.get("response")), "plain"
-    return _as_text(part), "faint"
+            return _pretty(part.get("response")), "plain"
+    return _pretty(part), "faint"
 
 
 def _value(value: Any, width: int | None) -> list[Line]:
-    return [] if value is None else block(_as_text(value) or '""', "plain", width)
+    return [] if value is None else block(_pretty(value) or '""', "plain", width)
 
 
-def _as_text(value: Any) -> str:
+def _pretty(value: Any) -> str:
     if isinstance(value, str):
         return value
     encoded = msgspec.json.encode(value)
@@ -120,7 +121,7 @@ def _as_text(value: Any) -> str:
 
 
 def _tool_name(tool: Any) -> str:
-    return str(tool.get("name", "unnamed")) if isinstance(tool, dict) else _as_text(tool)
+    return str(tool.get("name", "unnamed")) if isinstance(tool, dict) else _pretty(tool)
 
 
 def _log(log: LogLine, width: int | None) -> list[Line]:
@@ -133,7 +134,6 @@ def _attributes(detail: StepDetail, width: int | None) -> list[Line]:
     lines: list[Line] = []
     for key, value in sorted(detail.span.attributes.items()):
         if key not in _SHOWN_ABOVE:
-            text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-            pair = wording.safe_line(f"{key} = {text}", _LONGEST_ATTRIBUTE)
+            pair = wording.safe_line(f"{key} = {as_text(value)}", _LONGEST_ATTRIBUTE)
             lines.append(cut([(f"  {pair}", "faint")], width))
     return lines

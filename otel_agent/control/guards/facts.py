@@ -9,6 +9,7 @@ from otel_agent.spans.dialects.values import digest, parsed
 from otel_agent.spans.record import FORMAT_VERSION, Scope, Span
 from otel_agent.spans.step import Declared
 from otel_agent.spans.step import Step as Facts
+from otel_agent.spans.unicode import valid_text
 from otel_agent.tracing.errors import message_of, type_name
 from otel_agent.tracing.model_call import ModelCall
 from otel_agent.tracing.step import Step
@@ -46,7 +47,7 @@ def facts_at_end(step: Step, at_start: Facts, with_values: bool) -> Facts:
         facts.input_digest = _digest_of_arguments(step)  # a block may be given its input late
     if step.error is not None and step.ending is None:
         facts.failed, facts.error_type = True, type_name(step.error)
-        facts.output_digest = digest(message_of(step.error).encode(errors="replace").decode())
+        facts.output_digest = digest(valid_text(message_of(step.error)))
     return facts
 
 

@@ -18,7 +18,7 @@ from otel_agent.control.guards.errors import GuardrailExceeded, Result, RunStopp
 from otel_agent.control.guards.facts import facts_at_end, facts_at_start
 from otel_agent.control.guards.limits import Limits
 from otel_agent.control.guards.root import Root
-from otel_agent.control.guards.tally import COUNTED_KINDS, Tally, over_its_time
+from otel_agent.control.guards.tally import Tally, over_its_time
 from otel_agent.control.guards.timeouts import Deadline
 from otel_agent.control.marks import record_mark, run_id
 from otel_agent.export.records import to_record
@@ -27,6 +27,7 @@ from otel_agent.home import find_home
 from otel_agent.spans import names
 from otel_agent.spans.dialects.steps import read_step
 from otel_agent.spans.dialects.values import decoded
+from otel_agent.spans.step import COUNTED_KINDS
 from otel_agent.spans.step import Step as Facts
 from otel_agent.tracing.ambient import active_step
 from otel_agent.tracing.configuration import current_recording

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from otel_agent.analysis.findings.tools import CHARACTERS_PER_TOKEN
 from otel_agent.analysis.twins.merge import distinct_calls, may_have_twins
 from otel_agent.faults import UserError, warn_once
 from otel_agent.spans.prices import Prices, load_prices
 from otel_agent.spans.step import Step
-from otel_agent.spans.usage import Usage
+from otel_agent.spans.usage import CHARACTERS_PER_TOKEN, Usage
 
 # Dollars for a million tokens of a model that has no price: about what the dearer hosted models cost.
 ASSUMED_INPUT_PRICE = 5
@@ -151,7 +150,7 @@ def _with_usage(call: Step) -> Step:
 
 
 def _tokens(call: Step) -> int:
-    return call.usage.input_tokens + call.usage.output_tokens if call.usage else 0
+    return call.usage.total_tokens if call.usage else 0
 
 
 def _assumed_cost(call: Step) -> float:

@@ -4,15 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from otel_agent.analysis.loops import CALLS, Asker, LoopWatch
+from otel_agent.analysis.loops import Asker, LoopWatch
 from otel_agent.analysis.wording import duration, money, plural
 from otel_agent.control.clock import clock
 from otel_agent.control.guards.errors import Spent
 from otel_agent.control.guards.ledger import Ledger
 from otel_agent.control.guards.limits import Limits
+from otel_agent.spans.step import COUNTED_KINDS, TOOL_KINDS
 from otel_agent.spans.step import Step as Facts
-
-COUNTED_KINDS = frozenset({"model", "tool", "plan", "retrieval"})
 
 
 def over_its_time(seconds: float) -> str:
@@ -33,7 +32,7 @@ class Tally:
     def count(self, step: Facts, change: int = 1) -> None:
         if step.kind in COUNTED_KINDS:
             self._steps += change
-        if step.kind in CALLS and step.name in self._limits.max_calls:
+        if step.kind in TOOL_KINDS and step.name in self._limits.max_calls:
             self._calls[step.name] += change
 
     def spent(self) -> Spent:
@@ -52,7 +51,9 @@ class Tally:
                 f"the run had done the same thing {times} with the same outcome",
                 f"Fix what it keeps getting back or, if it is polling, pass allow_repeats=[{step.name!r}].",
             )
-        if step.kind in CALLS and self._calls[step.name] >= limits.max_calls.get(step.name, float("inf")):
+        if step.kind in TOOL_KINDS and self._calls[step.name] >= limits.max_calls.get(
+            step.name, float("inf")
+        ):
             used = plural(self._calls[step.name], "call")
             yield "max_calls", f"it had used its {used}", "Raise its max_calls to allow more."
         if limits.max_steps is not None and step.kind in COUNTED_KINDS and self._steps >= limits.max_steps:

@@ -10,6 +10,7 @@ from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from otel_agent.control.guards.errors import StepTimeout
+from otel_agent.control.tasks import in_asyncio_task
 from otel_agent.faults import warn_once
 from otel_agent.tracing.errors import message_of
 
@@ -77,7 +78,7 @@ class Deadline:
 
     async def run_in_a_task(self, work: Callable[[], Awaitable[T]]) -> T:
         """The caller is on time even if the coroutine is slow to be cancelled, or refuses."""
-        if not _is_asyncio():
+        if not _can_interrupt():
             return await work()
         context, before = self._own_context()
 
@@ -111,7 +112,7 @@ class Deadline:
 
     async def run_in_place(self, work: Callable[[], Awaitable[T]]) -> T:
         """For a generator, whose own timeouts and cancel scopes need it to stay in its caller's task."""
-        if self.is_lifted or self.has_passed or not _is_asyncio():
+        if self.is_lifted or self.has_passed or not _can_interrupt():
             return await work()
         until = time.monotonic() + self._left
         limit = asyncio.timeout(None)
@@ -165,9 +166,8 @@ def _forget(task: "asyncio.Task[Any]") -> None:
         task.exception()  # nobody is waiting for it, so asyncio need not report it
 
 
-def _is_asyncio() -> bool:
-    try:
-        return asyncio.current_task() is not None
-    except RuntimeError:
-        warn_once("step_timeout", "step_timeout needs asyncio to interrupt a coroutine; use your loop's own.")
-        return False
+def _can_interrupt() -> bool:
+    if in_asyncio_task():
+        return True
+    warn_once("step_timeout", "step_timeout needs asyncio to interrupt a coroutine; use your loop's own.")
+    return False

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from otel_agent.control.replay.classes import Classes
 from otel_agent.control.replay.errors import ReplayMismatch
-from otel_agent.control.replay.order import Order
+from otel_agent.control.replay.order import EndingOrder
 from otel_agent.control.replay.rebuild import Rebuilder
 from otel_agent.control.replay.recording import Call
+from otel_agent.control.tasks import in_asyncio_task
 from otel_agent.faults import UserError
 from otel_agent.privacy.marks import has_mask
 from otel_agent.spans import names
@@ -36,7 +37,7 @@ class Answer:
         step: Step,
         call: Call,
         classes: Classes,
-        order: Order,
+        order: EndingOrder,
         refuse: Callable[[str], ReplayMismatch],
         instead: Any = RECORDED,
     ) -> None:
@@ -137,7 +138,7 @@ class Answer:
             raise self._refuse(f"For {self._call.title}: {error}") from None
 
     async def _awaited(self) -> Any:
-        if _is_asyncio():
+        if in_asyncio_task():
             await asyncio.sleep(0)  # as the real call did, it lets other tasks have a turn
             await self._order.await_its_turn(self._call)
             if self._form is None:
@@ -172,13 +173,6 @@ class Answer:
         if self._ending is not None:
             ending = str(self._ending).replace("_", " ")
             raise self._refuse(f"The recording of {self._call.title} goes no further: it was {ending}.")
-
-
-def _is_asyncio() -> bool:
-    try:
-        return asyncio.current_task() is not None
-    except RuntimeError:
-        return False
 
 
 def _is_named_by(step: Step, kind: type) -> bool:

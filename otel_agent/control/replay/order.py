@@ -14,7 +14,7 @@ _PATIENCE_SECONDS = 1.0  # with no call ending for this long, the program has ta
 _LONGEST_GAP_SECONDS = 0.005  # for the caller to act on one result before the next comes
 
 
-class Order:
+class EndingOrder:
     def __init__(self, calls: Iterable[Call]) -> None:
         whole = [call for call in calls if {names.OUTPUT_FORM, names.ENDING}.isdisjoint(call.span.attributes)]
         whole.sort(key=_end)

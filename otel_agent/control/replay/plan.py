@@ -7,7 +7,7 @@ from otel_agent.control.replay.answers import RECORDED
 from otel_agent.control.replay.recording import Call, Recording
 from otel_agent.faults import UserError
 from otel_agent.spans import names
-from otel_agent.tracing.definition import REPLAYED_KINDS
+from otel_agent.spans.step import CALL_KINDS
 
 
 class Plan:
@@ -35,7 +35,7 @@ class Plan:
 
     def unknown_live_choices(self) -> set[str | int]:
         known = {choice for call in self.recording.calls for choice in (call.number, call.name)}
-        return self._live - known - REPLAYED_KINDS
+        return self._live - known - CALL_KINDS
 
     def keeps_live(self, kind: str, name: str) -> bool:
         return kind in self._live or name in self._live

@@ -17,7 +17,7 @@ from otel_agent.spans import names
 from otel_agent.spans.dialects.steps import read_step
 from otel_agent.spans.files.reading import read_file
 from otel_agent.spans.record import Span
-from otel_agent.tracing.definition import REPLAYED_KINDS
+from otel_agent.spans.step import CALL_KINDS
 
 
 @dataclass(eq=False)
@@ -37,11 +37,11 @@ class Call:
 
     @property
     def input_key(self) -> str:
-        return names.TOOL_ARGUMENTS if self.kind == "tool" else names.INPUT
+        return names.value_keys(self.kind)[0]
 
     @property
     def output_key(self) -> str:
-        return names.TOOL_RESULT if self.kind == "tool" else names.OUTPUT
+        return names.value_keys(self.kind)[1]
 
     @property
     def seconds(self) -> float:
@@ -125,12 +125,12 @@ def _calls_of(spans: list[Span]) -> list[Call]:
         del around[node.depth :]
         within = around[-1] if around else None
         members = sorted(map(by_id.__getitem__, [node.step.span_id, *node.twin_ids]), key=_start)
-        ours = [span for span in members if _is_ours(span) and steps[span.span_id].kind in REPLAYED_KINDS]
+        ours = [span for span in members if _is_ours(span) and steps[span.span_id].kind in CALL_KINDS]
         for span in ours:
             name = span.attributes.get(names.STEP_NAME) or span.attributes.get(names.TOOL_NAME)
             within = Call(node.number, steps[span.span_id].kind, str(name), span, within, True)
             calls.append(within)
-        if not ours and node.step.kind in REPLAYED_KINDS:
+        if not ours and node.step.kind in CALL_KINDS:
             calls.append(Call(node.number, node.step.kind, node.step.name, members[0], within, False))
         around.append(within)
     return calls

@@ -20,15 +20,15 @@ from otel_agent.control.replay.answers import RECORDED, Answer
 from otel_agent.control.replay.classes import Classes
 from otel_agent.control.replay.errors import IncompleteReplay, ReplayMismatch
 from otel_agent.control.replay.matching import Matcher
-from otel_agent.control.replay.order import Order
+from otel_agent.control.replay.order import EndingOrder
 from otel_agent.control.replay.plan import Plan
 from otel_agent.control.replay.recording import Call, load
 from otel_agent.faults import logger, warn_once
 from otel_agent.home import find_home
 from otel_agent.spans import names
+from otel_agent.spans.step import CALL_KINDS
 from otel_agent.tracing.ambient import active_step
 from otel_agent.tracing.configuration import current_masker, current_settings
-from otel_agent.tracing.definition import REPLAYED_KINDS
 from otel_agent.tracing.held_blocks import hold, restore_lost_blocks
 from otel_agent.tracing.steering import Steerer, process_steerers, steered_by
 from otel_agent.tracing.step import Step
@@ -81,7 +81,7 @@ class Replay(Steerer):
         self.incomplete: list[str] = []
         self._classes = Classes()
         self._plan = plan
-        self._order = Order(plan.to_replay)
+        self._order = EndingOrder(plan.to_replay)
         self._serving: dict[Step, Call] = {}
         self._ignore = ignore
         self._matcher: Matcher | None = None
@@ -144,7 +144,7 @@ class Replay(Steerer):
         """Give the step its stand-in, and return the recorded call; or None if the step is to run."""
         step.attributes[names.REPLAY_SOURCE] = self.source
         self._unmet_live_choices.discard(step.definition.name)
-        if step.definition.kind not in REPLAYED_KINDS:
+        if step.definition.kind not in CALL_KINDS:
             return None
         with self._lock:
             call = self._choose(step)

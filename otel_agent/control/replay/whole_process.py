@@ -11,7 +11,7 @@ from otel_agent.control.stepper import Stepper
 from otel_agent.tracing.steering import process_steerers
 
 
-class Order(msgspec.Struct):
+class Instructions(msgspec.Struct):
     file: str
     until: int | None
     live: list[str | int]
@@ -31,16 +31,16 @@ class Order(msgspec.Struct):
         )
 
 
-def start(encoded_order: str) -> None:
-    order = msgspec.json.decode(encoded_order, type=Order)
-    replaying = order.load()
-    process_steerers.append(Stepper(replaying) if order.step else replaying)
-    atexit.register(_report, replaying, order)
+def start(encoded: str) -> None:
+    instructions = msgspec.json.decode(encoded, type=Instructions)
+    replaying = instructions.load()
+    process_steerers.append(Stepper(replaying) if instructions.step else replaying)
+    atexit.register(_report, replaying, instructions)
 
 
-def _report(replaying: Replay, order: Order) -> None:
+def _report(replaying: Replay, instructions: Instructions) -> None:
     replaying.point_out_unmet_choices()
-    with open(order.report_to, "ab") as report:
+    with open(instructions.report_to, "ab") as report:
         summary = Report(replaying.replayed, [str(mismatch) for mismatch in replaying.hidden])
         report.write(msgspec.json.encode(summary) + b"\n")
 

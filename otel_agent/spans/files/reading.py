@@ -17,11 +17,12 @@ from otel_agent.faults import UserError
 from otel_agent.spans.files.jaeger import read_jaeger_trace
 from otel_agent.spans.files.journal_lines import read_journal_line
 from otel_agent.spans.files.json_values import MAX_CHARACTERS, Flaw, first_record, json_values
-from otel_agent.spans.files.step_events import moment_of, nanoseconds, read_event
+from otel_agent.spans.files.step_events import moment_of, read_event
 from otel_agent.spans.files.step_logs import StepLogs
 from otel_agent.spans.otlp_json import decode_json
 from otel_agent.spans.otlp_rules import Decoded
 from otel_agent.spans.record import FORMAT_VERSION, Span
+from otel_agent.spans.times import nanoseconds
 
 STANDARD_INPUT = Path("-")
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".log", ".pb")  # taken from a folder, before any .gz or .1

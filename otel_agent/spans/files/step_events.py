@@ -1,9 +1,11 @@
 """One line of a home-made step log, and when it happened."""
 
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
+
+from otel_agent.spans.times import EPOCH, SECOND
 
 EventType = Literal[
     "user_input", "model_call", "model_response", "tool_call", "tool_result", "error", "final_answer"
@@ -11,8 +13,6 @@ EventType = Literal[
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e8)]
 Tokens = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
 
-SECOND = 10**9
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST = datetime(2250, 1, 1, tzinfo=UTC)
 _SLACK = 2 * SECOND  # `at` is usually cut to whole seconds
 
@@ -68,18 +68,11 @@ def moment_of(event: StepEvent) -> datetime:
             moment = datetime.fromisoformat(event.at.strip().replace("/", "-"))
         else:
             moment = datetime.fromtimestamp(event.at, UTC)
-        if _EPOCH + timedelta(days=2) < moment.replace(tzinfo=UTC) < _LATEST:
+        if EPOCH + timedelta(days=2) < moment.replace(tzinfo=UTC) < _LATEST:
             return moment
     except (ValueError, OverflowError, OSError):
         pass
     raise ValueError("its `at` must be an ISO time such as 2026-10-01T09:15:35, or seconds since 1970")
-
-
-def nanoseconds(moment: datetime, zone: tzinfo | None) -> int:
-    """A time without a zone is read in `zone`, or else in this machine's."""
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=zone) if zone else moment.astimezone()
-    return (moment - _EPOCH) // timedelta(microseconds=1) * 1000
 
 
 class SessionClock:

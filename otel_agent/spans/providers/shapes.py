@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 Object = dict[str, Any]
 
 
@@ -19,6 +21,11 @@ def objects_in(value: object) -> list[Object]:
 
 def as_text(value: object) -> str | None:
     return value if isinstance(value, str) and value else None
+
+
+def as_string(value: object) -> str:
+    """Text as it is, None as nothing, and anything else as JSON."""
+    return value if isinstance(value, str) else "" if value is None else msgspec.json.encode(value).decode()
 
 
 def as_index(value: object) -> int:
