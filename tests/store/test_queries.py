@@ -97,7 +97,7 @@ def test_search_with_another_filter_reads_every_piece_of_the_runs_that_match(sto
         store.add(spans)
     assert ids(store, text='"needle"\nhere', since=T0 + DAY) == numbered(2)
     assert ids(store, text="needle", since=T0 + DAY) == numbered(2)
-    assert ids(store, text="needle", since=T0 + 2 * DAY) == []
+    assert ids(store, text="needle", since=T0 + 2 * DAY) == set()
 
 
 def test_a_masked_value_is_found_by_its_clear_form(store, home):
