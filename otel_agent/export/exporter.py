@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 # Exit may take two seconds longer than without us. The rest is a margin for a busy machine.
 EXIT_SECONDS = 1.6
 
-_encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class AgentSpanExporter(SpanExporter):
@@ -118,7 +118,7 @@ class AgentSpanExporter(SpanExporter):
                 if interrupted:
                     record.attributes.setdefault(names.ENDING, "interrupted")
             record = self.masker.span(record)
-            line = _encode(record) + b"\n"
+            line = _encode_lines([record])
             if self._writer:
                 self._writer.append(line)
             elif self._sender:
@@ -140,7 +140,7 @@ class AgentSpanExporter(SpanExporter):
             record = self.masker.span(to_record(span))
             record = msgspec.structs.replace(record, attributes={**record.attributes, names.WRITER: writer})
             if span.end_time is None:
-                self._writer.append(_encode(record) + b"\n")
+                self._writer.append(_encode_lines([record]))
 
     @property
     def writer_name(self) -> str:

@@ -1,9 +1,9 @@
 """Pieces: the spans of one trace that arrived together, kept as compressed journal lines."""
 
 from collections.abc import Collection, Iterable, Iterator
-from zlib import crc32
 
 import msgspec
+from xxhash import xxh3_64_intdigest
 
 from otel_agent.spans import names
 from otel_agent.spans.record import Span
@@ -40,7 +40,8 @@ def copy_of(span: Span, line: bytes | None = None) -> Copy:
     cut = attributes.get(names.CUT)
     wholeness = 0 if not cut else -len(cut) if isinstance(cut, list | tuple) else -1
     writer = str(attributes.get(names.WRITER)).partition(".")[2] if end is None else ""
-    return Copy(span, line, (-1 if end is None else end, writer, wholeness, len(line), crc32(line)))
+    rank = (-1 if end is None else end, writer, wholeness, len(line), xxh3_64_intdigest(line))
+    return Copy(span, line, rank)
 
 
 class Piece(msgspec.Struct, gc=False):

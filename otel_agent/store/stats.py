@@ -104,7 +104,7 @@ def read_stats(engine: Engine, selection: Selection, bucket_seconds: int | None)
                 cost_usd=sums.cost_usd,
                 unpriced_calls=sums["unpriced_calls"],
                 calls_without_usage=sums["calls"] - sums["metered_calls"],
-                **{name: sums[name] for name in MEASURES if name.endswith("_tokens")},
+                **{name: sums.tokens(name) for name in MEASURES if name.endswith("_tokens")},
             ),
             models=_models(engine, selection),
             tools=_tools(engine, selection),

@@ -71,11 +71,11 @@ class RunTotals(msgspec.Struct):
 
 class UsageTotals(msgspec.Struct):
     model_calls: int
-    input_tokens: int
-    output_tokens: int
-    cache_read_tokens: int
-    cache_write_tokens: int
-    reasoning_tokens: int
+    input_tokens: int | None  # None, as are the next four, if calls were made and none stated its usage
+    output_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    reasoning_tokens: int | None
     cost_usd: float | None  # of the priced calls; None if calls were made and none is priced
     unpriced_calls: int
     calls_without_usage: int

@@ -53,6 +53,16 @@ def test_percentiles_are_exact(store):
     assert stats.agents[0].duration_ms == expected
 
 
+def test_token_totals_are_unknown_until_a_call_states_its_usage(store):
+    store.add(run(1, tool()))
+    assert store.stats(EVERYTHING).usage.input_tokens == 0
+    store.add(run(2, chat(tokens=None)))
+    usage = store.stats(EVERYTHING).usage
+    assert (usage.input_tokens, usage.output_tokens, usage.reasoning_tokens) == (None, None, None)
+    store.add(run(3, chat()))
+    assert store.stats(EVERYTHING).usage.input_tokens == 1000
+
+
 def test_unknown_tokens_and_costs_are_not_zero(store):
     store.add(run(1, chat("home-made-model")) + run(2, chat("gpt-4o", tokens=None), agent="silent"))
     stats = store.stats(EVERYTHING)

@@ -96,7 +96,7 @@ def _totals(stats: Stats) -> list[tuple[str, str, Tone]]:
 
 
 def _tokens(usage: UsageTotals) -> str:
-    if usage.model_calls and usage.calls_without_usage == usage.model_calls:
+    if usage.input_tokens is None:
         return f"{wording.UNKNOWN}: no call said what it used"
     said = [
         f"{tokens(usage.input_tokens)} in"
