@@ -1,5 +1,6 @@
 """The entry point. A command's module loads only when it is used, which keeps `--help` quick."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import Any
@@ -68,6 +69,8 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Reading spans makes many objects and no cycles, so the default collections are wasted.
+    gc.set_threshold(100_000, 10, 10)
     try:
         status = cli.main(None if sys.argv[1:] else ["--help"], "otel-agent", standalone_mode=False)
     except click.UsageError as error:

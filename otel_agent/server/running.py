@@ -48,9 +48,7 @@ def serve(settings: Settings, on_ready: Callable[[str, str | None], None]) -> No
             grpc_address = authority(
                 address, stack.enter_context(grpc_intake(service, address, settings.grpc_port))
             )
-        # A request makes thousands of objects and no cycles, so the default collections are wasted.
-        gc.freeze()
-        gc.set_threshold(100_000, 10, 10)
+        gc.freeze()  # what is loaded by now stays, so no collection need look at it
         # A commit needs the interpreter briefly, several times, and by default waits 5 ms for it each time.
         sys.setswitchinterval(0.0002)
         # uvicorn raises the signal again once it has stopped, and the default action would skip our clean-up.
