@@ -19,7 +19,7 @@ lint: .venv/has-dev
 tools: .venv/has-dev
 	for installer in .ci/tools/*; do PATH="$(CURDIR)/$(BIN):$$PATH" bash "$$installer" || exit 1; done
 
-# BENCH=--write also puts the figures into docs/performance.md.
+# BENCH=--write also puts the figures into the docs.
 bench: .venv/has-dev
 	$(BIN)/python -m benchmarks $(BENCH)
 

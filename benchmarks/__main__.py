@@ -19,7 +19,7 @@ PARTS = {
     "clickhouse": "benchmarks.service.large:measure_clickhouse",
 }
 
-PAGE = ROOT / "docs" / "performance.md"
+_SIZING_PARTS = ("duckdb", "clickhouse")
 
 
 @click.command(epilog=f"Parts: {', '.join(PARTS)}.")
@@ -34,7 +34,7 @@ PAGE = ROOT / "docs" / "performance.md"
     "--only", default="", help="Only the rows whose name holds this text, in parts that can choose."
 )
 @click.option("--load-minutes", default=30.0, help="A large store stops growing after this long.")
-@click.option("--write", is_flag=True, help="Put the tables into docs/performance.md.")
+@click.option("--write", is_flag=True, help="Put the tables into docs/performance.md and sizing.md.")
 def main(
     parts: tuple[str, ...],
     quick: bool,
@@ -60,7 +60,8 @@ def main(
         text = report.markdown(table)
         click.echo(f"\n## {part}\n\n{text}")
         if write:
-            report.write_into(PAGE, part, text)
+            page = "sizing.md" if part in _SIZING_PARTS else "performance.md"
+            report.write_into(ROOT / "docs" / page, part, text)
 
 
 main()
