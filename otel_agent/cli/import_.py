@@ -165,7 +165,7 @@ def _say_problems(report: Report) -> None:
 
 def _summary(report: Report) -> str:
     if not report.spans:
-        return f"Found no spans in {plural(report.files, 'file')}."
+        return f"Found no spans in {plural(report.files, 'file')}. `import --help` lists the formats."
     read = f"Read {plural(report.spans, 'span')} of {plural(report.runs, 'run')}"
     new = f"{plural(report.new_spans, 'new span')}, {plural(report.new_runs, 'new run')}"
     left_out = f", {plural(report.problem_count, 'problem')}" if report.problem_count else ""

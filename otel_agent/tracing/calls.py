@@ -3,6 +3,7 @@
 import functools
 import types
 from collections.abc import Awaitable, Callable
+from time import time_ns
 from typing import Any
 
 from otel_agent.faults import contained
@@ -96,6 +97,7 @@ class Calls:
         return None
 
     def _returned(self, step: Step, result: Any) -> Any:
+        returned_at = time_ns()
         if step.model_call is not None and (stream := _watched_stream(step, result)) is not None:
             step.leave()
             return stream
@@ -104,7 +106,7 @@ class Calls:
             step.set_output(result)
         if self._max_output is not None:
             result = capped(step, result, self._max_output)
-        step.end()
+        step.end(None, returned_at)
         return result
 
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Awaitable, Callable
+from time import time_ns
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opentelemetry import context as otel_context
@@ -177,11 +178,12 @@ class Step:
             active_step.set(self.parent)
             otel_context.attach(self._outer_context)
 
-    def end(self, error: BaseException | None = None) -> None:
-        """End the span, once."""
+    def end(self, error: BaseException | None = None, end_time: int | None = None) -> None:
+        """End the span, once. Our own work from here on, such as loading prices, is not part of its time."""
         if self.ended:
             return
         self.ended = True
+        end_time = end_time or time_ns()
         if error is not None:
             with contained("recording an exception"):
                 self._note_error(error)
@@ -199,7 +201,7 @@ class Step:
             else:  # usually the output alone, for which the SDK's other method is much quicker
                 for key, value in self.attributes.items():
                     self.span.set_attribute(key, value)
-            self.span.end()
+            self.span.end(end_time)
         except Exception as fault:
             report_fault("ending a span", fault)
 
