@@ -27,13 +27,18 @@ class Peer:
         stamp, wanted = self.folder / "installed", f"{sys.version}\n{' '.join(self.requirements)}"
         if not stamp.exists() or stamp.read_text() != wanted:
             progress(f"Installing {' '.join(self.requirements)}")
-            uv("venv", "--clear", "--python", sys.executable, self.folder)
-            uv("pip", "install", "--compile-bytecode", "--python", self.folder, *self.requirements)
+            install(self.folder, *self.requirements)
             stamp.write_text(wanted)
         return self.folder / _PROGRAMS / name
 
 
-def uv(*arguments: object) -> None:
+def install(folder: Path, *requirements: object) -> None:
+    """Into a new environment, on this Python."""
+    _uv("venv", "--clear", "--python", sys.executable, folder)
+    _uv("pip", "install", "--compile-bytecode", "--python", folder, *requirements)
+
+
+def _uv(*arguments: object) -> None:
     program = shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv")
     check(program, "The peers are installed with uv. Run `pip install uv`, or pass --no-peers.")
     done = subprocess.run([str(program), "--quiet", *map(str, arguments)])

@@ -1,11 +1,10 @@
 """The service beside MLflow and Jaeger, on the same requests."""
 
-import sys
 import time
 from functools import partial
 
 from benchmarks.harness import ROOT, Figures, Plan, interleaved, progress
-from benchmarks.peers import MLFLOW, uv
+from benchmarks.peers import MLFLOW, install
 from benchmarks.report import Comparison, Table, compared
 from benchmarks.service.servers import MEGABYTE, Jaeger, MLflow, Ours, Server, bytes_in, milliseconds
 from benchmarks.service.traffic import Load, usual_load
@@ -61,6 +60,5 @@ def _round(plan: Plan, kind: type[Server], load: Load) -> Figures:
 def _install_size(plan: Plan) -> float:
     """Of a plain install, made as the peer's is."""
     folder = plan.scratch / "install"
-    uv("venv", "--python", sys.executable, folder)
-    uv("pip", "install", "--compile-bytecode", "--python", folder, ROOT)
+    install(folder, ROOT)
     return bytes_in(folder) / MEGABYTE

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from otel_agent.faults import UserError, warn_once
 from otel_agent.spans.prices import load_prices
+from otel_agent.spans.times import SECOND
 from otel_agent.store.analyst import SETTLED_MARK, Analyst
 from otel_agent.store.engine import Engine, in_batches
 from otel_agent.store.recent import Urgency
 
-_SECOND = 10**9
-_GRACE = _SECOND  # for a live replica to analyse what it received
-_SLACK = 300 * _SECOND  # for clocks that differ, and replication that lags
-_MARK_EVERY = 60 * _SECOND
+_GRACE = SECOND  # for a live replica to analyse what it received
+_SLACK = 300 * SECOND  # for clocks that differ, and replication that lags
+_MARK_EVERY = 60 * SECOND
 _REST_PER_SECOND_OF_SWEEP = 10
 _RUNS_PER_PAGE = 100_000
 _RUNS_PER_ROUND = 500

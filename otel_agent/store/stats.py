@@ -27,6 +27,9 @@ class Sums:
     def tokens(self, name: str) -> int | None:
         return self[name] if self["metered_calls"] or not self["calls"] else None
 
+    def all_tokens(self) -> dict[str, int | None]:
+        return {name: self.tokens(name) for name in MEASURES if name.endswith("_tokens")}
+
     @property
     def cost_usd(self) -> float | None:
         return self["cost"] / COST_UNITS_PER_USD if self["priced_calls"] or not self["calls"] else None
@@ -104,7 +107,7 @@ def read_stats(engine: Engine, selection: Selection, bucket_seconds: int | None)
                 cost_usd=sums.cost_usd,
                 unpriced_calls=sums["unpriced_calls"],
                 calls_without_usage=sums["calls"] - sums["metered_calls"],
-                **{name: sums.tokens(name) for name in MEASURES if name.endswith("_tokens")},
+                **sums.all_tokens(),
             ),
             models=_models(engine, selection),
             tools=_tools(engine, selection),
@@ -156,7 +159,7 @@ def _models(engine: Engine, selection: Selection) -> list[views.ModelStats]:
                 cost_usd=sums.cost_usd,
                 unpriced_calls=sums["unpriced_calls"],
                 duration_ms=durations,
-                **{name: sums.tokens(name) for name in MEASURES if name.endswith("_tokens")},
+                **sums.all_tokens(),
             )
         )
     return models
